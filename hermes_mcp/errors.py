@@ -1,0 +1,25 @@
+"""Errors whose message is meant for the caller: each names the cause and how to mend it."""
+
+
+class HermesError(Exception):
+    """Base of every error that this package raises on purpose."""
+
+
+class InputError(HermesError):
+    """An argument, a history or a file is not usable."""
+
+
+class NotFoundError(HermesError):
+    """The caller has no such session, version or ref."""
+
+
+class SettingsError(HermesError):
+    """A setting is unknown or has a bad value."""
+
+
+class StoreError(HermesError):
+    """The database cannot be read or written."""
+
+
+class SummarizerError(HermesError):
+    """The model gave no usable narrative."""

@@ -1,0 +1,146 @@
+"""Settings: an argument, then `HERMES_MCP_<SECTION>__<KEY>`, then `config.toml`, then the default."""
+
+import json
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import platformdirs
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from hermes_mcp.errors import SettingsError
+
+_PREFIX = "HERMES_MCP_"
+_APP = "hermes-mcp"
+
+
+def _list_from_environment(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    return json.loads(value) if value.startswith("[") else [part for part in value.split(",") if part]
+
+
+Texts = Annotated[tuple[str, ...], BeforeValidator(_list_from_environment)]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+class CompactionSettings(_Section):
+    tail_tokens: int = Field(default=20_000, ge=0)
+    protect_last_n: int = Field(default=4, ge=1)
+    summary_ratio: float = Field(default=0.2, gt=0, le=1)
+    min_summary_tokens: int = Field(default=2_000, ge=300)
+    max_summary_tokens: int = Field(default=8_000, ge=300)
+    keep_tools: Texts = ("skill", "skill_view", "load_skill", "use_skill")
+    keep_thinking: bool = False
+    token_scale: float = Field(default=1.0, ge=0.25, le=4)
+
+    @model_validator(mode="after")
+    def _bounds_are_ordered(self) -> Self:
+        if self.min_summary_tokens > self.max_summary_tokens:
+            raise ValueError("min_summary_tokens is above max_summary_tokens")
+        return self
+
+
+class SummarizerSettings(_Section):
+    provider: Literal["auto", "extractive", "anthropic", "openai"] = "auto"
+    model: str = Field(default="claude-haiku-5-5", min_length=1)
+    base_url: str = Field(default="", pattern=r"^(https?://.+)?$")
+    api_key_env: str = ""
+    context_tokens: int = Field(default=100_000, ge=1_000)
+    deadline_seconds: float = Field(default=50, gt=0)
+    argument_chars: int = Field(default=500, ge=20)
+    result_chars: int = Field(default=3_000, ge=20)
+    max_concurrent_requests: int = Field(default=16, ge=1)
+    on_failure: Literal["fallback", "error"] = "fallback"
+
+
+class TranscriptSettings(_Section):
+    folders: Texts = ()
+
+
+class StoreSettings(_Section):
+    retention_days: int = Field(default=0, ge=0)
+
+
+class ServerSettings(_Section):
+    allowed_hosts: Texts = ()
+    allowed_origins: Texts = ()
+
+
+class LimitSettings(_Section):
+    max_request_mb: int = Field(default=128, ge=1)
+    max_messages: int = Field(default=200_000, ge=1)
+    max_depth: int = Field(default=100, ge=8, le=150)
+
+
+class Settings(_Section):
+    compaction: CompactionSettings = Field(default_factory=CompactionSettings)
+    summarizer: SummarizerSettings = Field(default_factory=SummarizerSettings)
+    transcripts: TranscriptSettings = Field(default_factory=TranscriptSettings)
+    store: StoreSettings = Field(default_factory=StoreSettings)
+    server: ServerSettings = Field(default_factory=ServerSettings)
+    limits: LimitSettings = Field(default_factory=LimitSettings)
+
+
+def config_path(home: Path | None = None) -> Path:
+    return (home or _home_from_environment() or platformdirs.user_config_path(_APP, False)) / "config.toml"
+
+
+def database_path(home: Path | None = None) -> Path:
+    return (home or _home_from_environment() or platformdirs.user_data_path(_APP, False)) / "hermes.db"
+
+
+def load_settings(
+    home: Path | None = None, overrides: Mapping[str, Mapping[str, Any]] | None = None
+) -> Settings:
+    path = config_path(home)
+    values = _read_file(path)
+    sources: dict[tuple[Any, ...], str] = {}
+
+    def put(section: str, key: str, value: Any, source: str) -> None:
+        if section not in values:
+            sources[section,] = source
+        if isinstance(values.setdefault(section, {}), dict):
+            values[section][key] = value
+            sources[section, key] = source
+
+    for name, text in os.environ.items():
+        section, separator, key = name.removeprefix(_PREFIX).lower().partition("__")
+        if name.startswith(_PREFIX) and separator:
+            put(section, key, text, name)
+    for section, entries in (overrides or {}).items():
+        for key, value in entries.items():
+            put(section, key, value, "the settings argument")
+    try:
+        return Settings.model_validate(values)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        where = problem["loc"][:2]
+        cause = _unknown(where) if problem["type"] == "extra_forbidden" else problem["msg"]
+        raise SettingsError(f"{'.'.join(map(str, where))} in {sources.get(where, path)}: {cause}") from None
+
+
+def _home_from_environment() -> Path | None:
+    home = os.environ.get(f"{_PREFIX}HOME")
+    return Path(home).expanduser() if home else None
+
+
+def _read_file(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except FileNotFoundError:
+        return {}
+    except (OSError, ValueError) as error:
+        raise SettingsError(f"Cannot read {path} as UTF-8 TOML: {error}") from None
+
+
+def _unknown(where: tuple[int | str, ...]) -> str:
+    known = Settings().model_dump()
+    if len(where) == 1:
+        return f"no such section. The sections are {', '.join(known)}."
+    return f"no such key. The keys are {', '.join(known[str(where[0])])}."

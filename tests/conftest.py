@@ -1,0 +1,28 @@
+import os
+from pathlib import Path
+
+import pytest
+
+_KEPT_VARIABLES = ("PATH", "LANG", "SYSTEMROOT", "HERMES_MCP_CORPUS")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """A scratch home and a cleared environment, so that no test meets a real key, log or config."""
+    for name in list(os.environ):
+        if name not in _KEPT_VARIABLES and not name.startswith(("PYTEST_", "HERMES_TEST_")):
+            monkeypatch.delenv(name)
+    user_home = tmp_path / "home"
+    user_home.mkdir()
+    monkeypatch.setenv("HOME", str(user_home))
+    monkeypatch.setenv("USERPROFILE", str(user_home))
+    monkeypatch.setenv("HERMES_MCP_HOME", str(tmp_path / "state"))
+    return user_home
+
+
+@pytest.fixture
+def corpus():
+    folder = os.environ.get("HERMES_MCP_CORPUS")
+    if not folder:
+        pytest.skip("HERMES_MCP_CORPUS is not set")
+    return Path(folder)

@@ -1,0 +1,28 @@
+"""Records to put in a store without running a compaction."""
+
+from hermes_mcp.compaction.lineage import Version
+from hermes_mcp.compaction.memory import Memory
+from hermes_mcp.conversation import ref_of
+from hermes_mcp.store.records import Commit, NewVersion, Original
+
+
+def original(text, kind="result"):
+    return Original(ref_of(text), text, len(text.split()), kind, "read notes.txt", 1)
+
+
+def version(number=1, summary="A summary.", goal="A goal", method="notes"):
+    header = Version(number=number, parent=number - 1 or None, digest="0" * 8, method=method, steps=number)
+    return NewVersion(header, summary, Memory(pins=(goal,)), goal)
+
+
+def put(store, session_id, *texts, **more):
+    store.commit(session_id, Commit([original(text) for text in texts], **more))
+    return [ref_of(text) for text in texts]
+
+
+def found(store, term, session_id=None):
+    return sorted(candidate.text for candidate in store.search([term], session_id).candidates)
+
+
+def bytes_on_disk(store):
+    return b"".join(path.read_bytes() for path in store.database.path.parent.glob("hermes.db*"))
