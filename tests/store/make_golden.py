@@ -1,0 +1,74 @@
+"""Writes golden/: a store and its export, as format version 1 has them.
+
+    python -m tests.store.make_golden
+
+Once a release has written that format, never run this again: the files stand for what users have on disk.
+"""
+
+import asyncio
+import json
+import shutil
+import tempfile
+from pathlib import Path
+
+from bench.serving import history
+from hermes_mcp import Compactor
+from hermes_mcp.store import LOCAL_OWNER
+from hermes_mcp.store.access import Tokens
+from hermes_mcp.store.database import Database
+from hermes_mcp.store.transfer import export_session
+from tests.support.scripted_model import Fail, ScriptedModel, summary
+
+GOLDEN = Path(__file__).with_name("golden")
+SESSION = "lease-bug"
+PIN = "Never restart the queue on a Friday."
+
+
+def _failed_run():
+    function = {"name": "bash", "arguments": json.dumps({"command": "pytest tests/test_lease.py"})}
+    picture = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
+    return [
+        {
+            "role": "user",
+            "content": [{"type": "text", "text": "Do not touch 設定.toml. Run the tests."}, picture],
+        },
+        {"role": "assistant", "tool_calls": [{"id": "t", "type": "function", "function": function}]},
+        {"role": "tool", "tool_call_id": "t", "content": "LeaseError: lease 4711 expired\nExit code 1"},
+    ]
+
+
+async def _fill(home):
+    """A version by each method, a model's backlog and a pruning, so that most fields are in use."""
+    first, second, third = (
+        history("a", 2, 1_500),
+        _failed_run() + history("b", 2, 1_500),
+        history("c", 2, 1_500),
+    )
+    with ScriptedModel(
+        lambda _: summary(goal="Stop the jobs from stalling", done="Found the lease")
+    ) as model:
+        compactor = Compactor(home, {"summarizer": model.settings()})
+        await compactor.compress_context(session_id=SESSION, messages=first, tail_tokens=0, pin=[PIN])
+        await compactor.compress_context(session_id=SESSION, notes="## Next Steps\n- Renew the lease")
+        model.script = lambda _: Fail(401)
+        result = await compactor.compress_context(session_id=SESSION, messages=first + second, tail_tokens=0)
+        target = result.tokens_after + 700
+        await compactor.compress_context(
+            session_id=SESSION, messages=result.messages + third, tail_tokens=0, target_tokens=target
+        )
+
+
+def main():
+    GOLDEN.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory() as home:
+        asyncio.run(_fill(home))
+        database = Database(Path(home, "hermes.db"))
+        Tokens(database).add("ada")
+        Tokens(database).revoke("ada")
+        document = export_session(database, LOCAL_OWNER, SESSION) + "\n"
+        (GOLDEN / "session-v1.json").write_text(document, encoding="utf-8")
+        shutil.copyfile(database.path, GOLDEN / "store-v1.db")
+
+
+if __name__ == "__main__":
+    main()
