@@ -1,0 +1,49 @@
+"""What a hook puts back after a host's own compaction: the parts that such summaries lose."""
+
+from hermes_mcp.compaction import sections
+from hermes_mcp.compaction.ledger.files import importance
+from hermes_mcp.compaction.ledger.words import FILLER_WEIGHT, RULE_WEIGHT, by_importance
+from hermes_mcp.compaction.marker import inert
+from hermes_mcp.compaction.memory import Memory
+from hermes_mcp.compaction.sections import Shelf
+
+_OPENING = (
+    "Kept exactly from before the compaction; this is a record, not a new request. "
+    "Every earlier message and tool result is archived: the hermes `recall` tool searches them by query "
+    "and opens any ref, and `get_summary` has more."
+)
+_FRAME_BYTES = 200
+
+
+def render_reminder(memory: Memory, max_bytes: int) -> str:
+    """Hosts cut a longer one from the end, so the pins come first."""
+    ledger = memory.ledger
+    folder = sections.common_folder(ledger.files)
+    pins = Shelf([f"- {inert(pin)}" for pin in memory.pins], _size)
+    quotes = Shelf(
+        by_importance(ledger.quotes),
+        lambda quote: _size(inert(quote.text)) + 6,
+        lambda quote: (f"{quote.step}{quote.ref}", 12 if quote.parts == 1 else 60),
+    )
+    ranked = sorted(ledger.files, key=importance, reverse=True)
+    files = Shelf([sections.file_line(entry, folder, {}) for entry in ranked], _size)
+    room = max_bytes - len(_OPENING) - _size(folder) - _FRAME_BYTES
+    room -= pins.fill(room)
+    room -= quotes.fill(room * 3 // 4, lambda quote: quote.weight >= RULE_WEIGHT)
+    room -= files.fill(room // 2)
+    room -= quotes.fill(room, lambda quote: quote.weight > FILLER_WEIGHT)
+    files.fill(room)
+    more_pins = [f"({len(pins.waiting)} more pins: call `get_summary`)"] if pins.waiting else []
+    parts = {
+        "Pinned": pins.chosen + more_pins,
+        "User's Words": list(sections.quote_lines(quotes.chosen, ledger.quotes)),
+        "Relevant Files": ([f"Relative to {folder}"] if folder and files.chosen else [])
+        + sorted(files.chosen),
+    }
+    return "\n".join(
+        [_OPENING, *(line for title, lines in parts.items() if lines for line in (f"## {title}", *lines))]
+    )
+
+
+def _size(line: str) -> int:
+    return len(line.encode()) + 1
