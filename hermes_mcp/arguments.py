@@ -1,0 +1,164 @@
+"""The arguments of the four use cases: one definition for type checkers, validation and tool schemas."""
+
+import json
+import os
+from collections.abc import Mapping
+from functools import cache
+from typing import Annotated, Any, Literal, TypeVar, cast
+
+from pydantic import ConfigDict, Field, SkipValidation, TypeAdapter, ValidationError, with_config
+from typing_extensions import TypedDict
+
+from hermes_mcp.conversation import Message
+from hermes_mcp.errors import InputError
+from hermes_mcp.settings import LimitSettings
+
+MIN_SUMMARY_TOKENS = 300
+"""Room for the marker, the preamble and the headings."""
+
+FormatName = Literal["openai", "anthropic", "responses", "claude-code"]
+_Count = Annotated[int, Field(ge=0, le=10**9)]
+_Positive = Annotated[int, Field(ge=1, le=10**9)]
+SessionId = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f]+$")]
+_Messages = SkipValidation[list[Message]]
+_known_keys_only = with_config(ConfigDict(extra="forbid"))
+
+
+@_known_keys_only
+class CompressArguments(TypedDict, total=False):
+    session_id: SessionId | None
+    messages: _Messages | None
+    format: FormatName | None
+    transcript: str | None
+    notes: Annotated[str, Field(max_length=1_000_000)] | None
+    base_version: _Positive | None
+    focus: Annotated[str, Field(max_length=4_000)] | None
+    pin: list[str] | None
+    unpin: list[str] | None
+    trigger_tokens: _Count | None
+    target_tokens: _Count | None
+    tail_tokens: _Count | None
+    summary_tokens: Annotated[int, Field(ge=MIN_SUMMARY_TOKENS, le=10**6)] | None
+    dry_run: bool | None
+
+
+@_known_keys_only
+class PruneArguments(TypedDict, total=False):
+    messages: _Messages
+    format: FormatName | None
+    session_id: SessionId | None
+    tail_tokens: _Count | None
+    keep_tools: list[str] | None
+    min_saving_tokens: _Count | None
+    prune_arguments: bool | None
+    dry_run: bool | None
+
+
+@_known_keys_only
+class SummaryArguments(TypedDict, total=False):
+    session_id: SessionId | None
+    version: _Positive | None
+    offset: _Count | None
+    max_chars: _Positive | None
+
+
+@_known_keys_only
+class RecallArguments(TypedDict, total=False):
+    ref: Annotated[str, Field(max_length=200)] | None
+    query: Annotated[str, Field(max_length=2_000)] | None
+    session_id: SessionId | None
+    offset: _Count | None
+    max_chars: _Positive | None
+
+
+Arguments = TypeVar("Arguments", CompressArguments, PruneArguments, SummaryArguments, RecallArguments)
+
+
+@cache
+def adapter(shape: type) -> TypeAdapter[Any]:
+    return TypeAdapter(shape)
+
+
+def checked(shape: type[Arguments], given: Mapping[str, Any], limits: LimitSettings) -> Arguments:
+    """Validated arguments, without those that are None, and with text that is safe to store."""
+    values = {name: _decoded(name, value) for name, value in given.items() if value is not None}
+    unknown = sorted(given.keys() - shape.__annotations__.keys())
+    if unknown:
+        raise InputError(
+            f"Unknown argument `{unknown[0][:80]}`. The arguments are: {', '.join(shape.__annotations__)}."
+        )
+    if "messages" in values:
+        _check_messages(values["messages"], limits)
+    values = _Cleaner(limits).clean(values, -1)
+    try:
+        return cast(Arguments, adapter(cast(type, shape)).validate_python(values))
+    except ValidationError as error:
+        problem = error.errors()[0]
+        cause = "it must not hold control characters" if "pattern" in problem["type"] else problem["msg"]
+        raise InputError(f"Bad value for `{problem['loc'][0]}`: {cause}.") from None
+
+
+def _decoded(name: str, value: Any) -> Any:
+    """Models and some clients send a list as its JSON text, or one text for a list of them."""
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, bool) and name.endswith(("_tokens", "version", "offset", "_chars")):
+        raise InputError(f"Bad value for `{name}`: it must be a number.")
+    if not isinstance(value, str) or name not in ("messages", "pin", "unpin", "keep_tools"):
+        return value
+    if name != "messages" and not value.startswith('["'):
+        return [value]
+    try:
+        return json.loads(value)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"`{name}` is a string that is not JSON ({error}). Send a list.") from None
+
+
+def _check_messages(messages: Any, limits: LimitSettings) -> None:
+    if not isinstance(messages, list):
+        raise InputError(f"`messages` must be a list of messages, not {type(messages).__name__}.")
+    if len(messages) > limits.max_messages:
+        raise InputError(
+            f"`messages` has {len(messages):,} entries; limits.max_messages is {limits.max_messages:,}."
+        )
+    for index, message in enumerate(messages):
+        if not isinstance(message, dict):
+            raise InputError(f"messages[{index}] must be an object, not {type(message).__name__}.")
+        if not isinstance(message.get("role", message.get("type")), str):
+            raise InputError(
+                f"messages[{index}] is not a message: it needs a `role`, or the `type` of a Responses item."
+            )
+
+
+class _Cleaner:
+    """One walk that enforces the limits and replaces lone surrogates, which UTF-8 cannot hold."""
+
+    def __init__(self, limits: LimitSettings) -> None:
+        self._limits = limits
+        self._room = limits.max_request_mb * 2**20
+
+    def clean(self, value: Any, depth: int) -> Any:
+        if isinstance(value, str):
+            self._room -= len(value)
+            if self._room < 0:
+                raise InputError(
+                    f"The input is over {self._limits.max_request_mb} MB (limits.max_request_mb)."
+                )
+            return value if value.isascii() else well_formed(value)
+        if value is None or isinstance(value, int | float):
+            return value
+        if depth >= self._limits.max_depth:
+            raise InputError(
+                f"The input is nested more than {self._limits.max_depth} deep (limits.max_depth)."
+            )
+        if isinstance(value, dict):
+            return {self.clean(key, depth): self.clean(entry, depth + 1) for key, entry in value.items()}
+        if isinstance(value, list | tuple):
+            return [self.clean(entry, depth + 1) for entry in value]
+        raise InputError(
+            f"The input holds a {type(value).__name__}, which is not JSON. Use an SDK object's model_dump()."
+        )
+
+
+def well_formed(text: str) -> str:
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

@@ -1,0 +1,78 @@
+"""What `compress_context` and `prune_tool_outputs` return."""
+
+from dataclasses import dataclass, field, fields, is_dataclass
+from typing import Any, Literal
+
+from hermes_mcp.conversation import Message
+
+Status = Literal["compacted", "pruned", "unchanged", "saved"]
+Method = Literal["model", "notes", "extractive"]
+Reason = Literal[
+    "below_trigger",
+    "within_target",
+    "already_compacted",
+    "nothing_to_compact",
+    "not_smaller",
+    "nothing_to_prune",
+    "below_min_saving",
+]
+
+
+@dataclass(frozen=True)
+class Notice:
+    """A fallback taken, or a fault found in the input."""
+
+    code: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Usage:
+    provider: str
+    model: str
+    input_tokens: int
+    output_tokens: int
+    requests: int
+
+
+@dataclass(frozen=True)
+class Retention:
+    in_context: int
+    recallable_only: int
+
+
+@dataclass(frozen=True)
+class Report:
+    tokens_before: dict[str, int]
+    tokens_after: dict[str, int] | None
+    user_messages: Retention
+    files: Retention
+    errors: Retention
+
+
+@dataclass(frozen=True, kw_only=True)
+class CompactionResult:
+    status: Status
+    reason: Reason | None = None
+    next_step: str | None = None
+    session_id: str
+    version: int | None = None
+    parent_version: int | None = None
+    method: Method | None = None
+    messages: list[Message] | None = None
+    summary: str | None = None
+    tokens_before: int
+    tokens_after: int | None
+    usage: Usage | None = None
+    report: Report | None = None
+    warnings: list[Notice] = field(default_factory=list)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The result as JSON values. Unlike `asdict`, this does not copy the messages."""
+        return {**_plain(self), "warnings": [_plain(warning) for warning in self.warnings]}
+
+
+def _plain(value: Any) -> Any:
+    if not is_dataclass(value):
+        return value
+    return {entry.name: _plain(getattr(value, entry.name)) for entry in fields(value)}
