@@ -1,0 +1,81 @@
+"""The MCP server, whatever transport carries it."""
+
+import threading
+from collections.abc import Callable
+from functools import cache, partial
+from importlib.metadata import version
+from typing import Any
+
+from mcp import MCPError, types
+from mcp.server import ServerRequestContext
+from mcp.server.lowlevel import Server
+
+from hermes_mcp.compactor import Compactor, context_of, for_caller
+from hermes_mcp.errors import HermesError
+from hermes_mcp.server import prompts, resources, tools
+from hermes_mcp.tokens import encoding
+from hermes_mcp.transcripts import find_calling_log
+from hermes_mcp.usecases.context import Caller
+
+Request = ServerRequestContext[Any]
+
+
+def create_server(compactor: Compactor, owner_of: Callable[[Request], str] | None = None) -> Server[Any]:
+    """With `owner_of`, callers are remote: each sees only that owner's rows, and no file.
+
+    This is the SDK's low-level server, since the high-level one ignores a misspelt argument.
+    """
+    folders = context_of(compactor).settings.transcripts.folders
+
+    def bound(request: Request) -> Compactor:
+        progress = request.session.report_progress
+        if owner_of:
+            return for_caller(
+                compactor, Caller(owner=owner_of(request), may_read="nothing", progress=progress)
+            )
+        find_log = cache(partial(find_calling_log, request.meta or {}, folders))
+        return for_caller(compactor, Caller(may_read="host_logs", find_log=find_log, progress=progress))
+
+    async def list_tools(request: Request, params: object) -> types.ListToolsResult:
+        _load_vocabulary_soon()
+        return types.ListToolsResult(tools=list(tools.definitions().values()))
+
+    async def call_tool(request: Request, params: types.CallToolRequestParams) -> types.CallToolResult:
+        return await tools.call(bound(request), params.name, params.arguments or {})
+
+    async def list_prompts(request: Request, params: object) -> types.ListPromptsResult:
+        return types.ListPromptsResult(prompts=prompts.DEFINITIONS)
+
+    async def list_templates(request: Request, params: object) -> types.ListResourceTemplatesResult:
+        return types.ListResourceTemplatesResult(resource_templates=[resources.TEMPLATE])
+
+    def handler(answer: Callable[[Compactor, Any], Any]) -> Callable[[Request, Any], Any]:
+        async def handle(request: Request, params: object) -> Any:
+            try:
+                return await answer(bound(request), params)
+            except HermesError as error:
+                raise MCPError(types.INVALID_PARAMS, str(error)) from None
+
+        return handle
+
+    return Server(
+        "hermes-mcp",
+        version=version("hermes-context-mcp"),
+        instructions=prompts.text("instructions"),
+        get_tool_input_schema=lambda _: None,  # no argument travels in a header
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+        on_list_prompts=list_prompts,
+        on_get_prompt=handler(prompts.get),
+        on_list_resources=handler(resources.listing),
+        on_list_resource_templates=list_templates,
+        on_read_resource=handler(resources.read),
+    )
+
+
+@cache
+def _load_vocabulary_soon() -> None:
+    """Loading holds the GIL for most of a second, so it waits until the client has its answers."""
+    timer = threading.Timer(0.5, encoding)
+    timer.daemon = True
+    timer.start()

@@ -1,0 +1,71 @@
+"""Who may reach the HTTP server: by which name, from which page, and with which token."""
+
+import asyncio
+import ipaddress
+from urllib.parse import urlsplit
+
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+
+from hermes_mcp.errors import SettingsError
+from hermes_mcp.settings import ServerSettings
+from hermes_mcp.store import LOCAL_OWNER
+from hermes_mcp.store.access import Tokens
+
+
+class Guard:
+    def __init__(self, tokens: Tokens, settings: ServerSettings, host: str) -> None:
+        self._tokens = tokens
+        self._hosts = {_host_name(name) for name in (host, *settings.allowed_hosts)} - {""}
+        self._origins = {origin.lower().rstrip("/") for origin in settings.allowed_origins}
+        self._closed = bool(tokens.listing())
+        if not self._closed and (settings.allowed_hosts or not _is_loopback(host)):
+            cause = (
+                "server.allowed_hosts is set" if _is_loopback(host) else f"{host!r} is not a loopback address"
+            )
+            raise SettingsError(
+                f"Other machines could read every session: {cause}, and there is no token. "
+                "First run: hermes-mcp token add NAME"
+            )
+
+    def check_address(self, request: Request) -> None:
+        """A web page can make a browser call this server, under the page's own name or from its origin."""
+        host, origin = _host_name(request.headers.get("host", "")), request.headers.get("origin")
+        reached_at, _ = request.scope["server"]
+        if not (_is_loopback(host) or host == reached_at or host in self._hosts):
+            raise HTTPException(421, "This server does not go by that Host. Add it to server.allowed_hosts.")
+        if origin and not (_is_loopback(_host_name(origin)) or origin.lower() in self._origins):
+            raise HTTPException(403, "That Origin is not allowed. Add it to server.allowed_origins.")
+
+    async def owner(self, request: Request) -> str:
+        """Asked of the store each time, so that adding or revoking a token needs no restart."""
+        if not self._closed:
+            names = await asyncio.to_thread(self._tokens.listing)
+            if not names:
+                return LOCAL_OWNER
+            self._closed = True  # for good, even if the store is moved away
+        scheme, _, token = request.headers.get("authorization", "").partition(" ")
+        if scheme.lower() == "bearer" and (
+            owner := await asyncio.to_thread(self._tokens.owner_of, token.strip())
+        ):
+            return owner
+        raise HTTPException(
+            401,
+            "The token is missing, unknown or revoked. Send the header `Authorization: Bearer TOKEN`.",
+            {"WWW-Authenticate": 'Bearer realm="hermes-mcp"'},
+        )
+
+
+def _host_name(address: str) -> str:
+    """Of a URL or of a name with a port. Empty if it is neither."""
+    try:
+        return urlsplit(address if "://" in address else f"//{address}").hostname or ""
+    except ValueError:
+        return ""
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"

@@ -1,0 +1,77 @@
+import pytest
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+
+from hermes_mcp import SettingsError
+from hermes_mcp.server.guard import Guard
+from hermes_mcp.settings import ServerSettings, database_path
+from hermes_mcp.store import LOCAL_OWNER
+from hermes_mcp.store.access import Tokens
+from hermes_mcp.store.database import Database
+
+TEAM = ServerSettings(
+    allowed_hosts=("Memory.example.com:443",), allowed_origins=("https://app.example.com/",)
+)
+
+
+@pytest.fixture
+def tokens():
+    return Tokens(Database(database_path()))
+
+
+def request(**headers):
+    pairs = [(name.encode(), value.encode()) for name, value in headers.items()]
+    return Request({"type": "http", "headers": pairs, "server": ("192.0.2.7", 8000)})
+
+
+@pytest.mark.parametrize(
+    ("host", "settings"), [("0.0.0.0", ServerSettings()), ("::", ServerSettings()), ("127.0.0.1", TEAM)]
+)
+def test_a_server_that_others_can_reach_does_not_start_without_a_token(tokens, host, settings):
+    with pytest.raises(SettingsError, match="token add"):
+        Guard(tokens, settings, host)
+
+
+@pytest.mark.parametrize(
+    "host", ["localhost:8000", "127.0.0.1", "[::1]:80", "192.0.2.7:8000", "MEMORY.example.com"]
+)
+@pytest.mark.parametrize("origin", ["", "http://localhost:6274", "https://app.example.com"])
+async def test_its_own_names_and_allowed_pages_get_in(tokens, host, origin):
+    call = request(host=host, origin=origin, authorization=f"bearer {tokens.add('ada')}")
+    guard = Guard(tokens, TEAM, "0.0.0.0")
+    guard.check_address(call)
+    assert await guard.owner(call) == "token:ada"
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        *(({"host": host}, 421) for host in ["other.example", "localhost.other.example", "[", ""]),
+        *(
+            ({"host": "localhost", "origin": origin}, 403)
+            for origin in ["https://other.example", "http://app.example.com", "null"]
+        ),
+    ],
+)
+def test_other_names_and_pages_are_refused_on_any_address(tokens, headers, status):
+    tokens.add("ada")
+    with pytest.raises(HTTPException) as refusal:
+        Guard(tokens, TEAM, "0.0.0.0").check_address(request(**headers))
+    assert refusal.value.status_code == status
+
+
+async def test_the_first_token_closes_the_server_for_good(tokens):
+    guard = Guard(tokens, ServerSettings(), "localhost")
+    assert await guard.owner(request()) == LOCAL_OWNER
+
+    holder = request(authorization=f"Bearer {tokens.add('local')}")
+    assert await guard.owner(holder) != LOCAL_OWNER
+
+    tokens.revoke("local")
+    restarted = Guard(tokens, ServerSettings(), "localhost")
+    for change in (lambda: None, database_path().unlink):
+        change()
+        for call in (request(), request(authorization="Bearer "), holder):
+            for each in (guard, restarted):
+                with pytest.raises(HTTPException, match="401"):
+                    await each.owner(call)
