@@ -1,0 +1,1 @@
+"""Registering the server in the programs that host it."""

@@ -1,0 +1,2 @@
+name: hermes-mcp
+description: A context engine that keeps pins, the user's words and every original.

@@ -1,0 +1,110 @@
+"""The context engine inside the real hermes-agent, judged by what the model is sent."""
+
+import json
+import re
+
+import pytest
+
+from tests.hosts.extensions.real_hosts import HermesAgent
+from tests.hosts.extensions.scripted import HOST_SUMMARY, call
+from tests.support.validity import faults
+
+pytestmark = pytest.mark.external
+
+REQUEST = "Audit the reports. Never touch the vendor folder."
+
+
+@pytest.fixture
+def agent(machine):
+    host = HermesAgent(machine)
+    machine.run("install", "hermes-agent")
+    return host
+
+
+def audit(machine, reports):
+    history = [{"role": "user", "content": REQUEST}]
+    for number in range(reports):
+        path = machine.write_report(number)
+        function = {"name": "read_file", "arguments": json.dumps({"path": str(path)})}
+        calls = [{"id": f"read_{number}", "type": "function", "function": function}]
+        history += [
+            {"role": "assistant", "content": "", "tool_calls": calls},
+            {"role": "tool", "tool_call_id": f"read_{number}", "content": path.read_text()},
+        ]
+    return [*history, {"role": "assistant", "content": "All read."}]
+
+
+def configure(agent, from_context_length):
+    path = agent.machine.home / ".hermes" / "config.yaml"
+    path.write_text(path.read_text().replace("context_length: 100000", from_context_length))
+
+
+def assert_smaller(agent, history):
+    sent = agent.model.requests[-1]["messages"]
+    print(f"messages: {len(json.dumps(history)):,} -> {len(json.dumps(sent)):,} characters")
+    assert agent.engine == "hermes-mcp"
+    assert len(json.dumps(sent)) < len(json.dumps(history)) / 2
+    assert faults(sent, "openai") == []
+
+
+def test_a_corpus_conversation_is_compacted_around_the_hosts_own_narrative(agent, corpus):
+    agent.history = history = json.loads((corpus / "openai-chat/derived-cclog-37f8.json").read_bytes())
+    agent.say("What is left to do?")
+
+    assert_smaller(agent, history)
+    assert "<context_summary" in agent.model.last and HOST_SUMMARY in agent.model.last
+    assert "What is left to do?" in agent.model.last
+
+
+def test_the_agent_compacts_itself_and_recalls_in_a_later_process(agent):
+    agent.history = history = audit(agent.machine, 9)
+    agent.say(
+        "Tidy up.", call("compress_context", notes="Rounding is to the cent.", pin=["Use metric units."])
+    )
+
+    assert_smaller(agent, history)
+    for kept in ("<context_summary", "Rounding is to the cent.", "## Pinned\\n- Use metric units.", REQUEST):
+        assert kept in agent.model.last
+    assert agent.model.summary_requests == [] and "row 174 of report 0:" not in agent.model.last
+    ref = re.search(r"report0\.txt: .*?(ref:\w+)", agent.model.last)[1]
+    agent.say("Look again.", call("recall", ref=ref), call("recall", query="quince1x"))
+    assert "row 174 of report 0:" in agent.model.last and "vault code of report 1 " in agent.model.last
+
+
+def test_a_full_window_is_compacted_and_a_short_conversation_is_not(agent):
+    agent.say("Tidy up.", call("compress_context"))
+    assert "too short to shrink" in agent.model.last
+
+    agent.history = history = audit(agent.machine, 16)
+    agent.say("Go on.")
+    assert_smaller(agent, history)
+    assert "<context_summary" in agent.model.last and HOST_SUMMARY in agent.model.last
+
+
+def test_pins_alone_compact_nothing(agent):
+    agent.history = audit(agent.machine, 9)
+    agent.say("Remember this.", call("compress_context", pin=["Use metric units."]))
+    assert "Pins alone do not compact" in agent.model.last and "row 174 of report 0:" in agent.model.last
+
+
+def test_the_users_threshold_counts(agent):
+    configure(agent, "context_length: 1000000\ncompression:\n  threshold: 0.08")
+    agent.history = history = audit(agent.machine, 16)
+    agent.say("Go on.")
+    assert_smaller(agent, history)
+
+
+def test_with_compression_off_the_tool_promises_nothing(agent):
+    configure(agent, "context_length: 100000\ncompression:\n  enabled: false")
+    agent.history = audit(agent.machine, 9)
+    agent.say("Tidy up.", call("compress_context", notes="Rounding is to the cent."))
+    assert "stays as it is" in agent.model.last and "row 174 of report 0:" in agent.model.last
+
+
+def test_with_our_server_broken_it_still_compacts(agent):
+    agent.machine.configure("not = [toml")
+    agent.history = history = audit(agent.machine, 16)
+    agent.say("Go on.")
+
+    assert_smaller(agent, history)
+    assert HOST_SUMMARY in agent.model.last and "<context_summary" not in agent.model.last
