@@ -1,0 +1,3 @@
+from hermes_mcp.cli import main
+
+main()

@@ -1,0 +1,65 @@
+"""`hermes-mcp compress`."""
+
+from contextlib import nullcontext
+from typing import Any
+
+import click
+
+from hermes_mcp.cli import options
+
+
+@click.command()
+@options.file
+@options.output
+@options.as_json
+@options.session("Store the summary under this name, or update the one that has it.")
+@options.tail_tokens
+@click.option("--summary-tokens", type=int, metavar="N", help="The most that the summary may take.")
+@options.count("--target-tokens", "The most that the whole result may take.")
+@options.count("--trigger-tokens", "Compact nothing new while the history is under this size.")
+@click.option("--focus", metavar="TEXT", help="What the summary should dwell on.")
+@options.texts("--pin", "TEXT", "Keep this verbatim in every later summary.")
+@options.texts("--unpin", "TEXT", "Remove a pin.")
+@click.option("--notes", metavar="TEXT", help="Your own hand-off, used in place of the summarizer.")
+@options.count("--base-version", "The version that --notes replaces. Without it, they add to it.", least=1)
+@options.wire_format
+@options.dry_run
+def compress(file: str, output: str | None, as_json: bool, **arguments: Any) -> None:
+    """Replace a conversation's older turns with a summary.
+
+    FILE is a JSON array of messages, a request body, JSON Lines, or a log of Claude Code, Codex or Pi.
+    `-` is standard input. Every original is archived, for `recall`. FILE changes only if -o names it.
+
+    \b
+    Examples:
+      hermes-mcp compress history.json -o shorter.json
+      hermes-mcp compress history.json --session fix-auth --tail-tokens 8000
+      hermes-mcp compress session.jsonl --pin "Never push to main."
+      cat request.json | hermes-mcp compress - -o - > shorter.json
+    """
+    from hermes_mcp import Compactor
+    from hermes_mcp.cli.files import read_source
+    from hermes_mcp.cli.outcome import Outlet
+    from hermes_mcp.cli.progress import run_showing_progress
+    from hermes_mcp.compactor import context_of
+    from hermes_mcp.tokens import TokenCounter
+
+    compactor = Compactor()
+    context = context_of(compactor)
+    source = read_source(file, context.settings)
+    is_log = source.history.is_log
+    if is_log and output is not None:
+        raise click.UsageError(
+            "A host's log is summarized, not rewritten, so there is no history for -o. "
+            "`hermes-mcp summary SESSION > FILE` saves the summary."
+        )
+    outlet = Outlet(source, output, as_json=as_json, dry_run=arguments["dry_run"])
+    with source.as_file() if is_log else nullcontext() as transcript:
+        arguments |= {"transcript": transcript} if is_log else {"messages": source.history.messages}
+        result = run_showing_progress(
+            compactor, "Compacting", lambda bound: bound.compress_context(**arguments)
+        )
+    summary = result.summary
+    if is_log and result.version and not arguments["dry_run"]:
+        summary = context.store.summary(result.session_id, result.version)
+    outlet.deliver(result, summary, TokenCounter(context.settings.compaction.token_scale).text(summary or ""))

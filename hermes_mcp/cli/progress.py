@@ -1,0 +1,38 @@
+"""Running a use case to its end, with a sign of life on the terminal meanwhile."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from typing import Any, TypeVar
+
+from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+from hermes_mcp.cli.terminal import console
+from hermes_mcp.compactor import Compactor, for_caller
+from hermes_mcp.usecases.context import Caller
+
+Answer = TypeVar("Answer")
+
+
+def run_showing_progress(
+    compactor: Compactor, activity: str, work: Callable[[Compactor], Coroutine[Any, Any, Answer]]
+) -> Answer:
+    """The display is on stderr, only if that is a terminal, and is wiped when the work ends."""
+    screen = console(stderr=True)
+    display = Progress(
+        SpinnerColumn("line"),
+        TextColumn("{task.description}"),
+        BarColumn(bar_width=20),
+        TimeElapsedColumn(),
+        console=screen,
+        transient=True,
+        redirect_stdout=False,
+        disable=not screen.is_interactive,
+    )
+    task = display.add_task(activity, total=None)
+
+    async def report(done: int, total: int) -> None:
+        description = f"Summarizing: {done} of {total} requests done"
+        display.update(task, completed=done, total=total, description=description, refresh=True)
+
+    with display:
+        return asyncio.run(work(for_caller(compactor, Caller(progress=report))))

@@ -1,0 +1,51 @@
+"""`hermes-mcp recall`."""
+
+import re
+
+import click
+
+from hermes_mcp.cli import options
+
+_WHOLE_TEXT = 10**9
+
+
+@click.command()
+@click.argument("words", nargs=-1, required=True, metavar="QUERY-OR-REF")
+@options.session("Search only this session, not all of them.")
+@options.count("--offset", "Skip this many hits, or this many characters of an original.")
+@options.count("--max-chars", "Print at most about this much. Default: a page of hits, or all of a ref.", 1)
+def recall(words: tuple[str, ...], session_id: str | None, offset: int | None, max_chars: int | None) -> None:
+    """Search the archived originals, or print one by its ref.
+
+    An original that goes to a pipe or a file comes out byte for byte.
+
+    \b
+    Examples:
+      hermes-mcp recall why did the migration fail
+      hermes-mcp recall "KeyError: 'user_id'" --session fix-auth
+      hermes-mcp recall ref:k402918377465120 > original.txt
+    """
+    import asyncio
+
+    from hermes_mcp import Compactor
+    from hermes_mcp.cli.drawing import show_text
+    from hermes_mcp.cli.stored import existing_session
+    from hermes_mcp.cli.terminal import console, write_exactly
+    from hermes_mcp.compactor import context_of
+
+    compactor, wanted = Compactor(), " ".join(words).strip()
+    if re.fullmatch(r"ref:\w+", wanted):
+        size = max_chars or _WHOLE_TEXT
+        page = asyncio.run(compactor.recall(ref=wanted, offset=offset, max_chars=size))
+        original, how_to_read_on = page[:size], page[size:].strip()
+        write_exactly(original)
+        if how_to_read_on:
+            console(stderr=True).print(how_to_read_on, style="dim", soft_wrap=True)
+        return
+    if session_id not in (None, "*"):
+        existing_session(context_of(compactor).store, session_id)
+    hits = asyncio.run(
+        compactor.recall(query=wanted, session_id=session_id, offset=offset, max_chars=max_chars)
+    )
+    any_word = "|".join(map(re.escape, wanted.split()))
+    show_text(hits, {rf"(?i)(?<!\w)(?:{any_word})(?!\w)": "bold yellow", r"(?m)^\d+\. .*": "bold cyan"})

@@ -1,0 +1,62 @@
+"""`hermes-mcp token`."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from hermes_mcp.cli.terminal import local_time
+
+if TYPE_CHECKING:
+    from hermes_mcp.store.access import Tokens
+
+
+@click.group()
+def token() -> None:
+    """Give and take away access to the HTTP server. Each name sees only its own sessions.
+
+    Once a token has been added, every request needs one, also after the last is revoked.
+    A running server follows at once.
+
+    \b
+    Examples:
+      hermes-mcp token add ada
+      hermes-mcp token list
+      hermes-mcp token revoke ada
+    """
+
+
+@token.command()
+@click.argument("name")
+def add(name: str) -> None:
+    """Print a new token for NAME. It is shown only this once.
+
+    A name that was revoked gets its sessions back.
+    """
+    click.echo(_tokens().add(name))
+
+
+@token.command("list")
+def list_() -> None:
+    """List the names, and when each got its token."""
+    listing = _tokens().listing()
+    if not listing:
+        click.echo("There are no tokens. `hermes-mcp token add NAME` makes one.", err=True)
+    for entry in listing:
+        added = local_time(entry.created_at)
+        click.echo(f"{entry.name}\t{'revoked' if entry.revoked else 'active'}\t{added}")
+
+
+@token.command()
+@click.argument("name")
+def revoke(name: str) -> None:
+    """Make NAME's token useless. Its sessions stay."""
+    _tokens().revoke(name)
+    click.echo(f"Revoked {name}. Its sessions stay: `hermes-mcp sessions list --owner {name}`.", err=True)
+
+
+def _tokens() -> "Tokens":
+    from hermes_mcp.settings import database_path
+    from hermes_mcp.store.access import Tokens
+    from hermes_mcp.store.database import Database
+
+    return Tokens(Database(database_path()))
