@@ -1,0 +1,166 @@
+"""Does the store lose an answered call when processes contend for it, or are killed? Needs a POSIX system.
+
+python -m bench.durability [--processes 16] [--compactions 1000] [--kills 200]
+"""
+
+import argparse
+import asyncio
+import itertools
+import multiprocessing
+import os
+import random
+import re
+import signal
+import sqlite3
+import sys
+import tempfile
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from multiprocessing.connection import Connection, wait
+from pathlib import Path
+
+import hermes_mcp.store.migrations  # noqa: F401  (so that no child spends its short life importing it)
+from bench.serving import environment, history
+from hermes_mcp import Compactor, HermesError
+from hermes_mcp.conversation import REF_PATTERN, ref_of
+from hermes_mcp.settings import database_path
+from hermes_mcp.store import Store
+from hermes_mcp.tokens import encoding
+
+_FORK = multiprocessing.get_context("fork")
+_KILLS_PER_STORE = 20
+_LONGEST_LIFE_SECONDS = 0.4
+_SHARED_EVERY = 4
+
+
+@dataclass(frozen=True)
+class Answer:
+    session_id: str
+    version: int
+    summary: str
+    refs: frozenset[str]
+
+
+def contend(home: Path, processes: int, compactions: int) -> list[str]:
+    """All start at once on a store that does not exist. Every fourth call goes to one shared session."""
+    calls = [
+        ("shared" if n % _SHARED_EVERY == 0 else f"own-{n % (5 * processes)}", f"c{n}")
+        for n in range(compactions)
+    ]
+    random.Random(0).shuffle(calls)
+    start, began = _FORK.Barrier(processes), time.perf_counter()
+    workers = [_start_worker(home, calls[n::processes], start) for n in range(processes)]
+    outcomes = list(_received([pipe for _, pipe in workers]))
+    seconds = time.perf_counter() - began
+    for process, _ in workers:
+        process.join()
+    faults = _faults(home, outcomes)
+    versions = {(each.session_id, each.version) for each in outcomes if isinstance(each, Answer)}
+    if len(versions) != compactions:
+        faults.append(f"{compactions} calls made {len(versions)} distinct versions")
+    print(f"{processes} processes, {len(versions):,} versions in {seconds:.0f} s: {len(faults)} faults")
+    return faults
+
+
+def kill(folder: Path, kills: int) -> list[str]:
+    """The store is checked after each kill, and replaced now and then, so that kills meet its creation."""
+    chance, faults, answered, mid_write = random.Random(0), [], 0, 0
+    outcomes: list[Answer | str] = []
+    for trial in range(kills):
+        home = folder / str(trial // _KILLS_PER_STORE)
+        if trial % _KILLS_PER_STORE == 0:
+            outcomes = []
+        calls = ((f"session-{n % 3}", f"k{trial}x{n}") for n in itertools.count())
+        process, pipe = _start_worker(home, calls, _FORK.Barrier(1))
+        time.sleep(chance.uniform(0, _LONGEST_LIFE_SECONDS))
+        os.kill(process.pid, signal.SIGSTOP)
+        mid_write += _is_being_written(database_path(home))
+        process.kill()
+        process.join()
+        received = list(_received([pipe]))
+        answered += len(received)
+        outcomes += received
+        faults += _faults(home, outcomes)
+    print(f"{kills} kills ({mid_write} inside a write), {answered:,} answered calls: {len(faults)} faults")
+    return faults
+
+
+def _start_worker(
+    home: Path, calls: Iterable[tuple[str, str]], start
+) -> tuple[multiprocessing.Process, Connection]:
+    receiving, sending = _FORK.Pipe(duplex=False)
+    process = _FORK.Process(target=lambda: asyncio.run(_work(home, calls, start, sending)))
+    process.start()
+    sending.close()
+    return process, receiving
+
+
+async def _work(home: Path, calls: Iterable[tuple[str, str]], start, pipe: Connection) -> None:
+    os.environ.clear()
+    os.environ.update(environment(home))
+    compactor = Compactor()
+    start.wait()
+    for session_id, label in calls:
+        try:
+            result = await compactor.compress_context(
+                session_id=session_id, messages=history(label, 4), tail_tokens=0, summary_tokens=1_000
+            )
+        except HermesError as error:
+            pipe.send(str(error))
+        else:
+            refs = frozenset(re.findall(REF_PATTERN, str(result.messages)))
+            pipe.send(Answer(session_id, result.version, result.summary, refs))
+
+
+def _received(pipes: list[Connection]) -> Iterator[Answer | str]:
+    while pipes:
+        for pipe in wait(pipes):
+            try:
+                yield pipe.recv()
+            except (EOFError, OSError):
+                pipes.remove(pipe)
+                pipe.close()
+
+
+def _is_being_written(path: Path) -> bool:
+    if not path.exists():
+        return False
+    with suppress(sqlite3.OperationalError), closing(sqlite3.connect(path, timeout=0)) as probe:
+        probe.execute("BEGIN IMMEDIATE")
+        return False
+    return True
+
+
+def _faults(home: Path, outcomes: list[Answer | str]) -> list[str]:
+    store = Store(database_path(home))
+    faults = [each for each in outcomes if isinstance(each, str)]
+    try:
+        store.check()
+        for answer in (each for each in outcomes if isinstance(each, Answer)):
+            if store.summary(answer.session_id, answer.version) != answer.summary:
+                faults.append(f"{answer.session_id} has another version {answer.version}")
+            if not answer.refs or answer.refs != set(map(ref_of, store.texts(answer.refs).values())):
+                faults.append(f"{answer.session_id} lacks originals of version {answer.version}")
+    except HermesError as error:
+        faults.append(str(error))
+    return faults
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--processes", type=int, default=16)
+    parser.add_argument("--compactions", type=int, default=1_000, help="of all processes together")
+    parser.add_argument("--kills", type=int, default=200)
+    options = parser.parse_args()
+    encoding()  # loaded once, before the forks
+    with tempfile.TemporaryDirectory() as folder:
+        faults = contend(Path(folder, "contended"), options.processes, options.compactions)
+        faults += kill(Path(folder), options.kills)
+    if faults:
+        sys.exit("\n".join(dict.fromkeys(faults)))
+
+
+if __name__ == "__main__":
+    main()
