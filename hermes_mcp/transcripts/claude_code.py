@@ -65,6 +65,9 @@ def _without_rewound(thread: Sequence[Record]) -> list[Record]:
 
 
 def _link(record: Record) -> Link:
+    if "copyOf" in record and not _is_prompt(record):
+        # A kept result still names its original call, which would make a dead branch of all in between.
+        return record["uuid"], ""
     parent = text_at(record, "parentUuid") or text_at(record, "logicalParentUuid")
     return record["uuid"], None if not parent and _is_prompt(record) else parent
 

@@ -160,6 +160,20 @@ def test_the_turns_that_a_plugin_kept_are_read_once(log):
     assert kinds(log) == ["user", "call", "result", "summary", "user", "user"]
 
 
+def test_a_kept_result_that_names_its_original_call_rewinds_nothing(log):
+    call = log.assistant(tool_use("a"))
+    result = log.user([tool_result("a", "dug")])
+    prompt = log.user("Never prune in frost")
+    log.add("system", subtype="compact_boundary", parentUuid=None, logicalParentUuid=log.leaf)
+    log.user('<context_summary session="s" version="1">\nDug.\n</context_summary>', rowSource="hook")
+    log.add("assistant", message={"id": "rebuilt", "model": "<synthetic>", "content": [tool_use("a")]})
+    log.user([tool_result("a", "dug")], copyOf=result, parentUuid=call)
+    log.user("Never prune in frost", copyOf=prompt)
+    log.user("Water")
+    assert kinds(log) == ["user", "call", "result", "user", "summary", "user"]
+    assert ("user", "Never prune in frost") in said(log)
+
+
 def test_a_log_that_starts_at_a_plugins_compaction_keeps_the_copies():
     log = ClaudeCodeLog()
     compact_by_plugin(log)

@@ -78,6 +78,7 @@ def test_each_turn_is_read_once_after_the_plugin_compacted(machine):
         for number in range(4):
             report = call("Read", file_path=str(machine.write_report(number)))
             host.say(f"Read report {number}.", report, Reply())
+        host.say("Never round the totals.", Reply())
         host.say("/compact")
         host.say("Go on.", Reply())
 
@@ -86,6 +87,7 @@ def test_each_turn_is_read_once_after_the_plugin_compacted(machine):
     assert "<context_summary" in "".join(step.text_of("summary") for step in steps)
     assert [step.typed for step in steps if step.typed] == [
         *(f"Read report {n}." for n in range(4)),
+        "Never round the totals.",
         "Go on.",
     ]
     assert sum(len(step.calls) for step in steps) == sum(len(step.results) for step in steps) == 4

@@ -18,6 +18,7 @@ COMPRESS, RECALL = "mcp__hermes__compress_context", "mcp__hermes__recall"
 REQUEST = "Audit the reports. Never touch the vendor folder."
 PIN = "Use metric units."
 NOTES = "## Goal\nReconcile the quarter.\n## Key Decisions\n- Rounding is to the cent."
+CALL_ID = re.compile(r'"(id|tool_use_id)": "(toolu_\w+)"')
 FULL = 990_000
 """A reply that reports this many tokens sets off the automatic compaction."""
 
@@ -68,10 +69,12 @@ def test_the_agent_compacts_itself_and_the_result_survives_a_resume(claude):
         ours = summary_in(claude)
         assert PIN in ours and "Rounding is to the cent." in ours and claude.session_id in ours
         assert claude.model.summary_requests == []
+        tail = CALL_ID.findall(claude.model.last)
 
     with claude.running("--resume", claude.session_id):
         claude.say("Still there?")
         assert summary_in(claude) == ours
+        assert tail and CALL_ID.findall(claude.model.last) == tail
         assert claude.model.last.count(SIGNATURE) <= 1  # the reply to "Go on."
         assert_recalls_first_report(claude)
 
