@@ -67,8 +67,8 @@ def export_session(database: Database, owner: str, session_id: str) -> str:
             _StoredVersion(
                 header=from_json(Version, header),
                 created_at=made,
-                summary=unpack(summary),
-                memory=unpack_memory(memory, unpack(summary)),
+                summary=(text := unpack(summary)),
+                memory=unpack_memory(memory, text),
             )
             for header, made, summary, memory in versions
         ],

@@ -104,9 +104,8 @@ def read(
         raise InputError('`session_id` "*" means every session. Choose a name for this one, or leave it out.')
     session = context.store.session(named) if named else Session()
     known = {ref: version for ref, marker in markers.items() if (version := _stored(marker, named, session))}
-    carried = tuple(
-        passage for step in steps for passage in step.passages if passage.ref in markers.keys() - known.keys()
-    )
+    unknown = markers.keys() - known.keys()
+    carried = tuple(passage for step in steps for passage in step.passages if passage.ref in unknown)
     steps, first_cut = _without_known_summaries(steps, markers.keys(), known.keys())
 
     stubbed = set(stubs.stubbed_refs(steps))
