@@ -135,7 +135,7 @@ class _Cleaner:
 
     def __init__(self, limits: LimitSettings) -> None:
         self._limits = limits
-        self._room = limits.max_request_mb * 2**20
+        self._room = limits.max_request_bytes
 
     def clean(self, value: Any, depth: int) -> Any:
         if isinstance(value, str):

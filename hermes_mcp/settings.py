@@ -77,6 +77,10 @@ class LimitSettings(_Section):
     max_messages: int = Field(default=200_000, ge=1)
     max_depth: int = Field(default=100, ge=8, le=150)
 
+    @property
+    def max_request_bytes(self) -> int:
+        return self.max_request_mb * 2**20
+
 
 class Settings(_Section):
     compaction: CompactionSettings = Field(default_factory=CompactionSettings)

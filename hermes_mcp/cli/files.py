@@ -44,7 +44,7 @@ def read_source(file: str, settings: Settings) -> Source:
     name = "standard input" if file == STANDARD_STREAM else file
     try:
         with click.open_file(file, "rb") as stream:
-            data = stream.read(limits.max_request_mb * 2**20 + 1)  # enough to tell that it is too long
+            data = stream.read(limits.max_request_bytes + 1)  # enough to tell that it is too long
     except OSError as error:
         raise InputError(f"Cannot read {name}: {error.strerror}.") from None
     is_regular = file != STANDARD_STREAM and Path(file).is_file()

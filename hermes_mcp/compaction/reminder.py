@@ -19,7 +19,7 @@ def render_reminder(memory: Memory, max_bytes: int) -> str:
     """Hosts cut a longer one from the end, so the pins come first."""
     ledger = memory.ledger
     folder = sections.common_folder(ledger.files)
-    pins = Shelf([f"- {inert(pin)}" for pin in memory.pins], _size)
+    pins = Shelf([sections.pin_line(pin) for pin in memory.pins], _size)
     quotes = Shelf(
         by_importance(ledger.quotes),
         lambda quote: _size(inert(quote.text)) + 6,

@@ -54,6 +54,10 @@ class Shelf(Generic[Entry]):
         return spent
 
 
+def pin_line(pin: str) -> str:
+    return f"- {inert(pin)}"
+
+
 def item_line(item: Item) -> str:
     return "- " + inert(f"[{item.step}] {item.text}" if item.step else item.text)
 

@@ -45,7 +45,7 @@ class Rendered:
 
 
 def pins_cost(pins: Iterable[str], counter: TokenCounter) -> int:
-    return sum(counter.text(f"- {inert(pin)}\n") for pin in pins)
+    return sum(counter.text(f"{sections.pin_line(pin)}\n") for pin in pins)
 
 
 def narrative_cost(items: Iterable[Item], counter: TokenCounter) -> int:
@@ -126,7 +126,7 @@ class _Page:
         quotes = list(sections.quote_lines(self.quotes.chosen, ledger.quotes))
         lines = [
             PREAMBLE,
-            *_optional("Pinned", [f"- {inert(pin)}" for pin in self.memory.pins]),
+            *_optional("Pinned", [sections.pin_line(pin) for pin in self.memory.pins]),
             *self._narrative("##", "goal"),
             "## Progress",
             *self._narrative("###", "done", "in_progress", "blocked"),

@@ -104,7 +104,7 @@ class _Site:
                 server,
                 stateless=True,
                 json_response=plain,
-                max_request_body_size=3 * Frame(self._limits).max_bytes,
+                max_request_body_size=3 * self._limits.max_request_bytes,
             )
             for plain in (False, True)
         )
@@ -168,7 +168,7 @@ class _Site:
         with anyio.CancelScope() as reading:
             chunks = request.stream()
             while True:
-                if max(declared, frame.size) > frame.max_bytes:
+                if max(declared, frame.size) > self._limits.max_request_bytes:
                     reading.deadline = anyio.current_time() + _STALL_SECONDS
                 if not (chunk := await anext(chunks, b"")):
                     break

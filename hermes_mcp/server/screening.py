@@ -30,14 +30,13 @@ class Frame:
 
     def __init__(self, limits: LimitSettings) -> None:
         self.limits = limits
-        self.max_bytes = limits.max_request_mb * 2**20
         self.size = 0
         self.data = bytearray()
 
     def add(self, chunk: bytes) -> None:
         self.size += len(chunk)
         self.data += chunk
-        if self.size > self.max_bytes:
+        if self.size > self.limits.max_request_bytes:
             del self.data[_EDGE:-_EDGE]
 
     def request_id(self) -> types.RequestId | None:
@@ -59,7 +58,7 @@ class Refused:
 
 
 def screen(frame: Frame) -> Accepted | Refused:
-    if frame.size > frame.max_bytes:
+    if frame.size > frame.limits.max_request_bytes:
         return _over_limit(frame, f"over {frame.limits.max_request_mb} MB (limits.max_request_mb)")
     try:
         return _accept(bytes(frame.data))

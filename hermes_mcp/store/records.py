@@ -3,11 +3,11 @@
 import zlib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import cache
-from typing import Any, TypeVar, cast
+from typing import TypeVar, cast
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
+from hermes_mcp.arguments import adapter
 from hermes_mcp.compaction.lineage import Pruning, Version
 from hermes_mcp.compaction.memory import Memory
 from hermes_mcp.conversation import Kind
@@ -110,19 +110,14 @@ def unpack(body: bytes, dictionary: str = "") -> str:
         raise _damaged() from None
 
 
-@cache
-def _adapter(shape: type) -> TypeAdapter[Any]:
-    return TypeAdapter(shape)
-
-
 def to_json(record: Version | Pruning | Memory) -> str:
     shape: type = type(record)
-    return _adapter(shape).dump_json(record, exclude_defaults=True).decode()
+    return adapter(shape).dump_json(record, exclude_defaults=True).decode()
 
 
 def from_json(shape: type[Record], text: str) -> Record:
     try:
-        return cast(Record, _adapter(cast(type, shape)).validate_json(text))
+        return cast(Record, adapter(cast(type, shape)).validate_json(text))
     except ValidationError:
         raise _damaged() from None
 

@@ -45,7 +45,7 @@ class SavedHistory(Transcript):
 
 
 def read_transcript(path: Path, limits: LimitSettings, folders: Sequence[str] = ()) -> Transcript:
-    return parse_saved(read_start(path, _max_bytes(limits) + 1), str(path), limits, folders)
+    return parse_saved(read_start(path, limits.max_request_bytes + 1), str(path), limits, folders)
 
 
 def parse_saved(data: bytes, name: str, limits: LimitSettings, folders: Sequence[str] = ()) -> SavedHistory:
@@ -163,9 +163,5 @@ def _json_line(value: Any, indent: int | None = None) -> str:
 
 
 def _check_size(size: int, name: str, limits: LimitSettings) -> None:
-    if size > _max_bytes(limits):
+    if size > limits.max_request_bytes:
         raise InputError(f"{name} is over {limits.max_request_mb} MB (limits.max_request_mb).")
-
-
-def _max_bytes(limits: LimitSettings) -> int:
-    return limits.max_request_mb * 2**20

@@ -24,7 +24,7 @@ class FileEntry:
 def with_new_files(files: Sequence[FileEntry], steps: Iterable[tuple[int, Step]]) -> tuple[FileEntry, ...]:
     by_name: dict[str, list[FileEntry]] = {}
     for entry in files:
-        by_name.setdefault(_name(entry.path), []).append(entry)
+        by_name.setdefault(file_name(entry.path), []).append(entry)
     for number, step in steps:
         for call, result in step.exchanges():
             found = touches(call, result)
@@ -35,7 +35,7 @@ def with_new_files(files: Sequence[FileEntry], steps: Iterable[tuple[int, Step]]
             for path, action in found:
                 ref = result.ref if action == "read" and result and result.text else call.ref
                 entry = FileEntry(path.removeprefix("./"), action, ref, number)
-                _record(by_name.setdefault(_name(path), []), entry, is_partial=is_partial)
+                _record(by_name.setdefault(file_name(path), []), entry, is_partial=is_partial)
     entries = sorted((entry for same in by_name.values() for entry in same), key=importance, reverse=True)
     return tuple(sorted(entries[:_KEPT_FILES], key=lambda entry: entry.path))
 
@@ -67,7 +67,7 @@ def _record(same_name: list[FileEntry], new: FileEntry, *, is_partial: bool) -> 
     same_name[same_name.index(old)] = merged
 
 
-def _name(path: str) -> str:
+def file_name(path: str) -> str:
     return path.replace("\\", "/").rpartition("/")[2]
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from hermes_mcp.compaction.actions import command_of, is_ours, shows_content
+from hermes_mcp.compaction.ledger.files import file_name
 from hermes_mcp.compaction.ledger.touches import touches
 from hermes_mcp.compaction.narrative import Item
 from hermes_mcp.compaction.outputs import has_failed, tally_of
@@ -84,7 +85,7 @@ class Stretch:
 
 
 def file_names(paths: list[str], limit: int = 8) -> str:
-    names = list(dict.fromkeys(path.replace("\\", "/").rpartition("/")[2] for path in paths))
+    names = list(dict.fromkeys(map(file_name, paths)))
     return ", ".join(names[:limit]) + (f" and {len(names) - limit} more" if len(names) > limit else "")
 
 
