@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from hermes_mcp.conversation import fingerprint
 
+SUMMARY_OPENING = "<context_summary"
+
 _SUMMARY = re.compile(
     r'<context_summary session="(?P<session>[^"\n]{1,1200})" version="(?P<version>\d{1,9})" digest="\w*">'
     r"(?P<body>.*)</context_summary>",
@@ -31,7 +33,7 @@ def digest_of(body: str) -> str:
 
 def wrapped(body: str, session_id: str, version: int) -> str:
     attributes = f'session="{html.escape(session_id)}" version="{version}" digest="{digest_of(body)}"'
-    return f"<context_summary {attributes}>\n{body}\n</context_summary>"
+    return f"{SUMMARY_OPENING} {attributes}>\n{body}\n</context_summary>"
 
 
 def read_marker(text: str) -> Marker | None:

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from hermes_mcp.compaction.marker import SUMMARY_OPENING
 from hermes_mcp.conversation import Call, Passage, Result, Step
 from hermes_mcp.settings import SummarizerSettings
 from hermes_mcp.tokens import count_tokens
@@ -120,7 +121,7 @@ class _Writer:
                 yield "ASSISTANT", self._once(passage.text, self._prose_chars, number)
             case "host":
                 yield "HOST", self._once(passage.text, self._result_chars, number)
-            case "summary" if not passage.text.startswith("<context_summary"):  # ours is carried by code
+            case "summary" if not passage.text.startswith(SUMMARY_OPENING):  # ours is carried by code
                 yield "HOST", self._once(passage.text, self._prose_chars, number)
             case "media":
                 yield "HOST", "(an image or a file)"

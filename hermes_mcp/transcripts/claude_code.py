@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from hermes_mcp.compaction.marker import SUMMARY_OPENING
 from hermes_mcp.conversation import Message
 from hermes_mcp.transcripts.base import (
     Host,
@@ -20,8 +21,7 @@ from hermes_mcp.transcripts.base import (
 from hermes_mcp.transcripts.files import last_lines, logs_below, newest_first
 from hermes_mcp.transcripts.tree import Link, lineage, parent_positions
 
-_OUR_SUMMARY = "<context_summary"
-_SUMMARY_OPENINGS = ("This session is being continued from a previous conversation", _OUR_SUMMARY)
+_SUMMARY_OPENINGS = ("This session is being continued from a previous conversation", SUMMARY_OPENING)
 _SEARCHED_LOGS = 64
 """The caller's log has just been written to, so only other open windows and their subagents can be newer."""
 
@@ -102,7 +102,7 @@ def _is_copy(record: Record) -> bool:
 
 
 def _is_summary(record: Record) -> bool:
-    is_ours = any(text_at(block, "text").startswith(_OUR_SUMMARY) for block in _blocks(record))
+    is_ours = any(text_at(block, "text").startswith(SUMMARY_OPENING) for block in _blocks(record))
     return is_ours or bool(record.get("isCompactSummary"))
 
 

@@ -7,7 +7,7 @@ from hermes_mcp.hosts.changes import Change
 from hermes_mcp.hosts.extensions.folder import PLUGIN_NAME, PluginFolder
 from hermes_mcp.hosts.extensions.yaml_file import YamlFile
 from hermes_mcp.hosts.launch import Launch
-from hermes_mcp.hosts.locations import hermes_agent_home
+from hermes_mcp.hosts.locations import hermes_agent_home, hermes_agent_plugin
 
 ADVICE = "New sessions of hermes-agent compact through the hermes-mcp engine."
 
@@ -65,4 +65,5 @@ def _config() -> YamlFile:
 
 
 def _folder() -> PluginFolder:
-    return PluginFolder(hermes_agent_home() / "plugins" / PLUGIN_NAME, _SHIPPED, "launch.json")
+    (launch_file,) = hermes_agent_plugin()
+    return PluginFolder(launch_file.parent, _SHIPPED, launch_file.name)

@@ -29,7 +29,7 @@ def read(stretch: Stretch) -> Iterator[Item]:
         latest = number, request
         is_cancelled = bool(_CANCELS.search(request[:200].lower()))
         if task and (is_cancelled or (task.topic == _ANSWERED and _stands_alone(request))):
-            yield _closed(task, "withdrawn" if is_cancelled else "answered", stretch)
+            yield _closed(task, "withdrawn" if is_cancelled else "answered")
             task = None
         elif task and task.topic == _ANSWERED and not task.text.startswith(_BUILT_ON):
             task = replace(task, text=_BUILT_ON + task.text)
@@ -68,7 +68,7 @@ def _stands_alone(request: str) -> bool:
     return length > 2 and not follows
 
 
-def _closed(task: Item, how: str, stretch: Stretch) -> Item:
+def _closed(task: Item, how: str) -> Item:
     """The opening request usually says what the whole conversation is for, so it stays longest."""
     is_opening = task.step <= 3
     text = one_line(task.text.removeprefix(_BUILT_ON), _GOAL_CHARS if is_opening else 120)

@@ -7,6 +7,7 @@ from hermes_mcp.compaction import actions, outputs
 from hermes_mcp.compaction.actions import one_line
 from hermes_mcp.compaction.ledger import terms
 from hermes_mcp.compaction.markdown import parse_narrative
+from hermes_mcp.compaction.marker import SUMMARY_OPENING
 from hermes_mcp.compaction.narrative import Item
 from hermes_mcp.conversation import Result
 from hermes_mcp.summarizers.extractive.plain import in_parts, joined, statements
@@ -120,7 +121,7 @@ def _opening_summary(stretch: Stretch) -> Iterator[Item]:
         if stretch.assignment.first_step > 1 or step.role == "assistant":
             return
         for passage in step.passages:
-            if passage.kind == "summary" and not passage.text.startswith("<context_summary"):
+            if passage.kind == "summary" and not passage.text.startswith(SUMMARY_OPENING):
                 for position, item in enumerate(parse_narrative(passage.text).narrative.items):
                     if found := statements(item.text):
                         text = f"From the host's summary: {one_line(joined(found), 600)}"
