@@ -14,8 +14,8 @@ from tempfile import TemporaryDirectory
 import click
 
 from hermes_mcp import Compactor
-from hermes_mcp.conversation import Message, fingerprint
-from hermes_mcp.tokens import TokenCounter
+from hermes_mcp.model.conversation import Message, fingerprint
+from hermes_mcp.text.tokens import TokenCounter
 from tests.summarizers.histories import turn
 from tests.support.scripted_model import PROVIDERS, Request, ScriptedModel, summary
 

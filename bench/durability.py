@@ -24,10 +24,10 @@ from pathlib import Path
 import hermes_mcp.store.migrations  # noqa: F401  (so that no child spends its short life importing it)
 from bench.serving import environment, history
 from hermes_mcp import Compactor, HermesError
-from hermes_mcp.conversation import REF_PATTERN, ref_of
-from hermes_mcp.settings import database_path
+from hermes_mcp.model.conversation import REF_PATTERN, make_ref
+from hermes_mcp.settings import find_database_path
 from hermes_mcp.store import Store
-from hermes_mcp.tokens import encoding
+from hermes_mcp.text.tokens import get_encoding
 
 _FORK = multiprocessing.get_context("fork")
 _KILLS_PER_STORE = 20
@@ -76,7 +76,7 @@ def kill(folder: Path, kills: int) -> list[str]:
         process, pipe = _start_worker(home, calls, _FORK.Barrier(1))
         time.sleep(chance.uniform(0, _LONGEST_LIFE_SECONDS))
         os.kill(process.pid, signal.SIGSTOP)
-        mid_write += _is_being_written(database_path(home))
+        mid_write += _is_being_written(find_database_path(home))
         process.kill()
         process.join()
         received = list(_received([pipe]))
@@ -134,14 +134,14 @@ def _is_being_written(path: Path) -> bool:
 
 
 def _faults(home: Path, outcomes: list[Answer | str]) -> list[str]:
-    store = Store(database_path(home))
+    store = Store(find_database_path(home))
     faults = [each for each in outcomes if isinstance(each, str)]
     try:
         store.check()
         for answer in (each for each in outcomes if isinstance(each, Answer)):
             if store.summary(answer.session_id, answer.version) != answer.summary:
                 faults.append(f"{answer.session_id} has another version {answer.version}")
-            if not answer.refs or answer.refs != set(map(ref_of, store.texts(answer.refs).values())):
+            if not answer.refs or answer.refs != set(map(make_ref, store.texts(answer.refs).values())):
                 faults.append(f"{answer.session_id} lacks originals of version {answer.version}")
     except HermesError as error:
         faults.append(str(error))
@@ -154,7 +154,7 @@ def main() -> None:
     parser.add_argument("--compactions", type=int, default=1_000, help="of all processes together")
     parser.add_argument("--kills", type=int, default=200)
     options = parser.parse_args()
-    encoding()  # loaded once, before the forks
+    get_encoding()  # loaded once, before the forks
     with tempfile.TemporaryDirectory() as folder:
         faults = contend(Path(folder, "contended"), options.processes, options.compactions)
         faults += kill(Path(folder), options.kills)

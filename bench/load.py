@@ -20,7 +20,7 @@ import httpx2
 from mcp import Client
 
 from bench.serving import HttpServer, history, history_of, http_server, turn
-from hermes_mcp.settings import database_path
+from hermes_mcp.settings import find_database_path
 from hermes_mcp.store.access import Tokens
 from hermes_mcp.store.database import Database
 
@@ -88,7 +88,7 @@ async def _watch_memory(server: HttpServer, until: float, tally: Tally) -> None:
 
 async def measure(home: Path, clients: int, seconds: float, megabytes: float) -> tuple[Tally, Tally, Tally]:
     """One client alone; one beside a large compaction; all beside one large compaction after another."""
-    tokens, request = Tokens(Database(database_path(home))), _large_request(megabytes)
+    tokens, request = Tokens(Database(find_database_path(home))), _large_request(megabytes)
     idle, beside, busy = Tally(), Tally(), Tally()
     async with AsyncExitStack() as stack:
         server, agents = stack.enter_context(http_server(home)), {}

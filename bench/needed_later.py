@@ -11,7 +11,7 @@ from functools import cache
 from typing import Any
 
 from bench.conversations import Message, Stretch, text_of
-from hermes_mcp.tokens import encoding
+from hermes_mcp.text.tokens import get_encoding
 
 FIRST_CUT_TOKENS = 40_000
 CUT_EVERY_TOKENS = 15_000
@@ -139,4 +139,4 @@ def count_tokens(messages: Sequence[Message]) -> int:
 
 @cache
 def text_tokens(text: str) -> int:
-    return len(encoding().encode_ordinary(text))
+    return len(get_encoding().encode_ordinary(text))

@@ -15,7 +15,7 @@ from bench.peers import HERMES_AGENT, run_peer
 from bench.product import scratch_compactor
 from bench.speed_figures import Figure, ratio, seconds
 from bench.speed_histories import Histories
-from hermes_mcp.tokens import encoding
+from hermes_mcp.text.tokens import get_encoding
 
 TOKENS = 200_000
 SAMPLES = 7
@@ -86,7 +86,7 @@ def _floor(messages: list[Message]) -> float:
     """The least that exact counts can cost: one pass of tiktoken over the text, on one thread."""
     calls = [call for message in messages for call in message.get("tool_calls", [])]
     texts = [message["content"] for message in messages] + [call["function"]["arguments"] for call in calls]
-    encode, start = encoding().encode_ordinary, time.perf_counter()
+    encode, start = get_encoding().encode_ordinary, time.perf_counter()
     for text in texts:
         encode(text)
     return time.perf_counter() - start

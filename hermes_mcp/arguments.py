@@ -9,8 +9,8 @@ from typing import Annotated, Any, Literal, TypeVar, cast
 from pydantic import ConfigDict, Field, SkipValidation, TypeAdapter, ValidationError, with_config
 from typing_extensions import TypedDict
 
-from hermes_mcp.conversation import Message
 from hermes_mcp.errors import InputError
+from hermes_mcp.model.conversation import Message
 from hermes_mcp.settings import LimitSettings
 
 MIN_SUMMARY_TOKENS = 300
@@ -75,13 +75,13 @@ Arguments = TypeVar("Arguments", CompressArguments, PruneArguments, SummaryArgum
 
 
 @cache
-def adapter(shape: type) -> TypeAdapter[Any]:
+def get_adapter(shape: type) -> TypeAdapter[Any]:
     return TypeAdapter(shape)
 
 
-def checked(shape: type[Arguments], given: Mapping[str, Any], limits: LimitSettings) -> Arguments:
+def validate_arguments(shape: type[Arguments], given: Mapping[str, Any], limits: LimitSettings) -> Arguments:
     """Validated arguments, without those that are None, and with text that is safe to store."""
-    values = {name: _decoded(name, value) for name, value in given.items() if value is not None}
+    values = {name: _decode(name, value) for name, value in given.items() if value is not None}
     unknown = sorted(given.keys() - shape.__annotations__.keys())
     if unknown:
         raise InputError(
@@ -91,14 +91,14 @@ def checked(shape: type[Arguments], given: Mapping[str, Any], limits: LimitSetti
         _check_messages(values["messages"], limits)
     values = _Cleaner(limits).clean(values, -1)
     try:
-        return cast(Arguments, adapter(cast(type, shape)).validate_python(values))
+        return cast(Arguments, get_adapter(cast(type, shape)).validate_python(values))
     except ValidationError as error:
         problem = error.errors()[0]
         cause = "it must not hold control characters" if "pattern" in problem["type"] else problem["msg"]
         raise InputError(f"Bad value for `{problem['loc'][0]}`: {cause}.") from None
 
 
-def _decoded(name: str, value: Any) -> Any:
+def _decode(name: str, value: Any) -> Any:
     """Models and some clients send a list as its JSON text, or one text for a list of them."""
     if isinstance(value, os.PathLike):
         return os.fspath(value)
@@ -144,7 +144,7 @@ class _Cleaner:
                 raise InputError(
                     f"The input is over {self._limits.max_request_mb} MB (limits.max_request_mb)."
                 )
-            return value if value.isascii() else well_formed(value)
+            return value if value.isascii() else replace_surrogates(value)
         if value is None or isinstance(value, int | float):
             return value
         if depth >= self._limits.max_depth:
@@ -160,5 +160,5 @@ class _Cleaner:
         )
 
 
-def well_formed(text: str) -> str:
+def replace_surrogates(text: str) -> str:
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

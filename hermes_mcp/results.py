@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any, Literal
 
-from hermes_mcp.conversation import Message
+from hermes_mcp.model.conversation import Message
 
 Status = Literal["compacted", "pruned", "unchanged", "saved"]
 Method = Literal["model", "notes", "extractive"]
@@ -69,10 +69,13 @@ class CompactionResult:
 
     def to_dict(self) -> dict[str, Any]:
         """The result as JSON values. Unlike `asdict`, this does not copy the messages."""
-        return {**_plain(self), "warnings": [_plain(warning) for warning in self.warnings]}
+        return {
+            **_convert_to_json(self),
+            "warnings": [_convert_to_json(warning) for warning in self.warnings],
+        }
 
 
-def _plain(value: Any) -> Any:
+def _convert_to_json(value: Any) -> Any:
     if not is_dataclass(value):
         return value
-    return {entry.name: _plain(getattr(value, entry.name)) for entry in fields(value)}
+    return {entry.name: _convert_to_json(getattr(value, entry.name)) for entry in fields(value)}

@@ -16,13 +16,13 @@ _PREFIX = "HERMES_MCP_"
 _APP = "hermes-mcp"
 
 
-def _list_from_environment(value: Any) -> Any:
+def _parse_list(value: Any) -> Any:
     if not isinstance(value, str):
         return value
     return json.loads(value) if value.startswith("[") else [part for part in value.split(",") if part]
 
 
-Texts = Annotated[tuple[str, ...], BeforeValidator(_list_from_environment)]
+Texts = Annotated[tuple[str, ...], BeforeValidator(_parse_list)]
 
 
 class _Section(BaseModel):
@@ -91,18 +91,18 @@ class Settings(_Section):
     limits: LimitSettings = Field(default_factory=LimitSettings)
 
 
-def config_path(home: Path | None = None) -> Path:
-    return (home or _home_from_environment() or platformdirs.user_config_path(_APP, False)) / "config.toml"
+def find_config_path(home: Path | None = None) -> Path:
+    return (home or _read_home_variable() or platformdirs.user_config_path(_APP, False)) / "config.toml"
 
 
-def database_path(home: Path | None = None) -> Path:
-    return (home or _home_from_environment() or platformdirs.user_data_path(_APP, False)) / "hermes.db"
+def find_database_path(home: Path | None = None) -> Path:
+    return (home or _read_home_variable() or platformdirs.user_data_path(_APP, False)) / "hermes.db"
 
 
 def load_settings(
     home: Path | None = None, overrides: Mapping[str, Mapping[str, Any]] | None = None
 ) -> Settings:
-    path = config_path(home)
+    path = find_config_path(home)
     values = _read_file(path)
     sources: dict[tuple[Any, ...], str] = {}
 
@@ -125,11 +125,11 @@ def load_settings(
     except ValidationError as error:
         problem = error.errors()[0]
         where = problem["loc"][:2]
-        cause = _unknown(where) if problem["type"] == "extra_forbidden" else problem["msg"]
+        cause = _explain_unknown(where) if problem["type"] == "extra_forbidden" else problem["msg"]
         raise SettingsError(f"{'.'.join(map(str, where))} in {sources.get(where, path)}: {cause}") from None
 
 
-def _home_from_environment() -> Path | None:
+def _read_home_variable() -> Path | None:
     home = os.environ.get(f"{_PREFIX}HOME")
     return Path(home).expanduser() if home else None
 
@@ -143,7 +143,7 @@ def _read_file(path: Path) -> dict[str, Any]:
         raise SettingsError(f"Cannot read {path} as UTF-8 TOML: {error}") from None
 
 
-def _unknown(where: tuple[int | str, ...]) -> str:
+def _explain_unknown(where: tuple[int | str, ...]) -> str:
     known = Settings().model_dump()
     if len(where) == 1:
         return f"no such section. The sections are {', '.join(known)}."

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from hermes_mcp import SettingsError
-from hermes_mcp.settings import Settings, database_path, load_settings
+from hermes_mcp.settings import Settings, find_database_path, load_settings
 
 
 def test_the_example_file_holds_every_setting_at_its_default():
@@ -48,6 +48,6 @@ def test_a_bad_variable_is_named(monkeypatch):
 
 
 def test_state_lies_in_the_users_folders_unless_it_is_moved(home, tmp_path, monkeypatch):
-    assert database_path() == tmp_path / "state" / "hermes.db"
+    assert find_database_path() == tmp_path / "state" / "hermes.db"
     monkeypatch.delenv("HERMES_MCP_HOME")
-    assert database_path().is_relative_to(home)
+    assert find_database_path().is_relative_to(home)

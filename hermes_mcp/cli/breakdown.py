@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from hermes_mcp.compaction.actions import describe, one_line
-from hermes_mcp.conversation import Call, Kind, Passage, Step
-from hermes_mcp.tokens import MEDIA_TOKENS, TokenCounter
+from hermes_mcp.events.calls import describe_call
+from hermes_mcp.model.conversation import Call, Kind, Passage, Step
+from hermes_mcp.text.language import fit_line
+from hermes_mcp.text.tokens import MEDIA_TOKENS, TokenCounter
 
 _LABEL_CHARS = 120
 _NO_CALL = "(no call)"
@@ -39,7 +40,7 @@ def items_of(steps: Iterable[Step], counter: TokenCounter) -> list[Item]:
     items = (
         _item(number, passage, call, counter)
         for number, step in _numbered(steps)
-        for passage, call in step.with_calls()
+        for passage, call in step.walk_passages()
     )
     return sorted(items, key=lambda item: -item.tokens)
 
@@ -69,7 +70,7 @@ def _item(number: int, passage: Passage, call: Call | None, counter: TokenCounte
     if passage.kind == "media":
         return Item(number, "media", "", "an image or a file", int(MEDIA_TOKENS * counter.scale))
     if call:
-        tool, label = call.tool, describe(call, _LABEL_CHARS)
+        tool, label = call.tool, describe_call(call, _LABEL_CHARS)
     else:
-        tool, label = _NO_CALL if passage.kind == "result" else "", one_line(passage.text, _LABEL_CHARS)
-    return Item(number, passage.kind, tool, label, counter.text(passage.as_sent))
+        tool, label = _NO_CALL if passage.kind == "result" else "", fit_line(passage.text, _LABEL_CHARS)
+    return Item(number, passage.kind, tool, label, counter.count(passage.as_sent))

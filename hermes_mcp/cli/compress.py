@@ -42,7 +42,7 @@ def compress(file: str, output: str | None, as_json: bool, **arguments: Any) -> 
     from hermes_mcp.cli.outcome import Outlet
     from hermes_mcp.cli.progress import run_showing_progress
     from hermes_mcp.compactor import context_of
-    from hermes_mcp.tokens import TokenCounter
+    from hermes_mcp.text.tokens import TokenCounter
 
     compactor = Compactor()
     context = context_of(compactor)
@@ -62,4 +62,6 @@ def compress(file: str, output: str | None, as_json: bool, **arguments: Any) -> 
     summary = result.summary
     if is_log and result.version and not arguments["dry_run"]:
         summary = context.store.summary(result.session_id, result.version)
-    outlet.deliver(result, summary, TokenCounter(context.settings.compaction.token_scale).text(summary or ""))
+    outlet.deliver(
+        result, summary, TokenCounter(context.settings.compaction.token_scale).count(summary or "")
+    )

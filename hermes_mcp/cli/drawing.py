@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from hermes_mcp.cli.terminal import console, printable, printable_line, write_exactly
-from hermes_mcp.conversation import REF_PATTERN
+from hermes_mcp.model.conversation import REF_PATTERN
 
 _BAR_CELLS = 30
 _FIGURE_CELLS = 40

@@ -11,7 +11,7 @@ import click
 
 from hermes_mcp.errors import InputError
 from hermes_mcp.hosts.changes import Change, apply_changes
-from hermes_mcp.settings import Settings, database_path
+from hermes_mcp.settings import Settings, find_database_path
 from hermes_mcp.transcripts import SavedHistory, parse_saved
 
 STANDARD_STREAM = "-"
@@ -57,7 +57,7 @@ def check_writable(target: str) -> None:
         path = Path(os.path.realpath(target))
         if path.exists() and not path.is_file():
             raise InputError(f"Cannot write {target}: it is not a regular file. `-o -` is standard output.")
-        if str(path).startswith(os.path.realpath(database_path())):  # its log and its lock too
+        if str(path).startswith(os.path.realpath(find_database_path())):  # its log and its lock too
             raise InputError(f"Cannot write {target}: the store is kept under that name.")
         if path.exists() and not os.access(path, os.W_OK):
             raise InputError(f"Cannot write {target}: it is read-only.")

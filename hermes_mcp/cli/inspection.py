@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 from rich.table import Table
 
-from hermes_mcp.arguments import PruneArguments, checked
+from hermes_mcp.arguments import PruneArguments, validate_arguments
 from hermes_mcp.cli.breakdown import Item, ToolShare, by_tool, items_of
 from hermes_mcp.cli.drawing import Bar, Label, percent, sizes, table
 from hermes_mcp.cli.terminal import console, printable_line, warn
 from hermes_mcp.compactor import Compactor, context_of
 from hermes_mcp.formats import History, read_history
 from hermes_mcp.results import CompactionResult, Notice
-from hermes_mcp.tokens import TokenCounter
+from hermes_mcp.text.tokens import TokenCounter
 from hermes_mcp.transcripts import SavedHistory
 
 _ROWS = 8
@@ -30,7 +30,7 @@ class Inspection:
 async def inspection_of(compactor: Compactor, saved: SavedHistory, tail_tokens: int | None) -> Inspection:
     settings = context_of(compactor).settings
     given = {"messages": saved.messages, "format": saved.format, "tail_tokens": tail_tokens}
-    valid = checked(PruneArguments, given, settings.limits)
+    valid = validate_arguments(PruneArguments, given, settings.limits)
     messages, wire = valid["messages"], valid.get("format")
     history = read_history(messages, wire)
     return Inspection(

@@ -119,11 +119,11 @@ def gc(older_than: str | None, dry_run: bool, owner: str | None) -> None:
 
 
 def _store(token_name: str | None) -> "Store":
-    from hermes_mcp.settings import database_path
+    from hermes_mcp.settings import find_database_path
     from hermes_mcp.store import Store
     from hermes_mcp.store.access import Tokens, owner_named
 
-    local = Store(database_path())
+    local = Store(find_database_path())
     if token_name is None:
         return local
     Tokens(local.database).require(token_name)
@@ -131,9 +131,9 @@ def _store(token_name: str | None) -> "Store":
 
 
 def _existing(store: "Store", name: str) -> str:
-    from hermes_mcp.arguments import well_formed
+    from hermes_mcp.arguments import replace_surrogates
 
-    session_id = well_formed(name)
+    session_id = replace_surrogates(name)
     if not store.session(session_id).exists:
         raise InputError(
             f"There is no session {session_id!r}. See `hermes-mcp sessions list`; a token's needs --owner."

@@ -4,11 +4,11 @@ import difflib
 
 from rich.text import Text
 
-from hermes_mcp.arguments import well_formed
+from hermes_mcp.arguments import replace_surrogates
 from hermes_mcp.cli.drawing import SUMMARY_STYLES, show_text
 from hermes_mcp.cli.terminal import console, local_time, printable_line, write_exactly
-from hermes_mcp.compaction.lineage import Version
 from hermes_mcp.errors import NotFoundError
+from hermes_mcp.model.versions import Version
 from hermes_mcp.store import Store
 from hermes_mcp.store.records import Session
 
@@ -16,7 +16,7 @@ _DIFF_STYLES = {r"(?m)^\+.*": "green", r"(?m)^-.*": "red", r"(?m)^@@.*": "cyan"}
 
 
 def existing_session(store: Store, name: str) -> Session:
-    session = store.session(well_formed(name))
+    session = store.session(replace_surrogates(name))
     if not session.exists:
         raise NotFoundError(f"There is no session {name!r}. `hermes-mcp summary` lists them.")
     return session

@@ -55,8 +55,8 @@ def revoke(name: str) -> None:
 
 
 def _tokens() -> "Tokens":
-    from hermes_mcp.settings import database_path
+    from hermes_mcp.settings import find_database_path
     from hermes_mcp.store.access import Tokens
     from hermes_mcp.store.database import Database
 
-    return Tokens(Database(database_path()))
+    return Tokens(Database(find_database_path()))

@@ -5,67 +5,13 @@ a thread. A session has several when it is fed by several chats, or by a host's 
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import accumulate, islice
-from typing import Literal
 
-from hermes_mcp.compaction.summary import Shown
-from hermes_mcp.conversation import Call, Step, fingerprint
-from hermes_mcp.results import Method
+from hermes_mcp.model.conversation import Call, Step, fingerprint
+from hermes_mcp.model.versions import Source, Version
 
-Source = Literal["messages", "log"]
 _OPENING_STEPS = 64
-
-
-@dataclass(frozen=True, kw_only=True)
-class Edge:
-    """How the newest steps were left by a call, so that the same can be done again, byte for byte."""
-
-    end: str
-    """The chain over the whole history of that call."""
-    excerpt: tuple[int, int] | None = None
-    """In its newest step, results over the first number of tokens were cut to the second."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Coverage:
-    source: Source
-    thread: int
-    """The number of the thread's first version."""
-    chain: str
-    steps: int
-    """How many steps of the session lie before the cut."""
-    edge: Edge
-    request: str = ""
-    """The fingerprint of the request that was repeated after the summary."""
-    budgets: str = ""
-    opening: tuple[str, ...] = ()
-    """In a thread's first version, its first steps: an edited history still shares most of them."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Version:
-    number: int
-    parent: int | None
-    digest: str
-    method: Method | None
-    steps: int
-    """The highest step number that it or an ancestor was sent."""
-    coverage: Coverage | None = None
-    """None if it was made from notes or pins alone."""
-    notes: str = ""
-    focus: str = ""
-    """Both are fingerprints of what the call was given."""
-    shown: Shown = field(default_factory=Shown)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Pruning:
-    """The session's last call that only pruned."""
-
-    version: int | None
-    chain: str
-    edge: Edge
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,7 +43,7 @@ class Position:
         return self.offset + position + 1
 
 
-def step_digest(step: Step) -> str:
+def hash_step(step: Step) -> str:
     """Blind to what callers and providers change in passing: thinking, cache marks, the order of keys."""
     parts: list[str] = [step.role]
     for passage in step.passages:
@@ -112,7 +58,7 @@ def locate(
     steps: Sequence[Step], source: Source, versions: Sequence[Version], marked: Version | None, budgets: str
 ) -> Position:
     """`marked` is the version whose summary stands in front of `steps`."""
-    digests = [step_digest(step) for step in steps]
+    digests = [hash_step(step) for step in steps]
     seed: str = source
     skipped = 0
     if marked and marked.coverage and marked.coverage.source == source:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from hermes_mcp.conversation import Step
+from hermes_mcp.model.conversation import Step
 from hermes_mcp.settings import CompactionSettings
 
 

@@ -5,12 +5,17 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from hermes_mcp.compaction.stubs import argument_stub, media_stub, result_excerpt, result_stub
-from hermes_mcp.conversation import Call, Message, Passage, Place, Result, Step, passage_of
+from hermes_mcp.compaction.stubs import (
+    write_argument_stub,
+    write_media_stub,
+    write_result_excerpt,
+    write_result_stub,
+)
 from hermes_mcp.formats import History
 from hermes_mcp.formats.tool_calls import decode_arguments
 from hermes_mcp.formats.tool_results import media_count
-from hermes_mcp.tokens import MEDIA_TOKENS, TokenCounter
+from hermes_mcp.model.conversation import Call, Message, Passage, Place, Result, Step, make_passage
+from hermes_mcp.text.tokens import MEDIA_TOKENS, TokenCounter
 
 _LONG_ARGUMENT_CHARS = 400
 _MIN_EXCERPT_TOKENS = 120
@@ -36,7 +41,7 @@ class Pruner:
         kept = {tool.lower() for tool in self.keep_tools}
         edits: list[Edit] = []
         for step in steps:
-            for found, call in step.with_calls():
+            for found, call in step.walk_passages():
                 if isinstance(found, Result) and not (call and _is_one_of(call, kept)):
                     edits += self._result_edit(call, found)
             for found in step.passages:
@@ -53,13 +58,13 @@ class Pruner:
     def excerpts(self, step: Step, over: int, size: int) -> list[Edit]:
         """Cut each result of more than `over` tokens down to about `size`."""
         edits: list[Edit] = []
-        for result, call in step.with_calls():
+        for result, call in step.walk_passages():
             if not isinstance(result, Result):
                 continue
-            tokens = self.counter.text(result.text)
+            tokens = self.counter.count(result.text)
             if result.place and tokens > max(over, _MIN_EXCERPT_TOKENS):
                 chars = len(result.text) * max(size, _MIN_EXCERPT_TOKENS) // tokens
-                excerpt = result_excerpt(call, result, result_tokens(result, self.counter), chars)
+                excerpt = write_result_excerpt(call, result, result_tokens(result, self.counter), chars)
                 edits += self._if_shorter(result.place, excerpt)
         return edits
 
@@ -72,10 +77,12 @@ class Pruner:
     def _result_edit(self, call: Call | None, result: Result) -> list[Edit]:
         if not result.place or result.typed:
             return []
-        return self._if_shorter(result.place, result_stub(call, result, result_tokens(result, self.counter)))
+        return self._if_shorter(
+            result.place, write_result_stub(call, result, result_tokens(result, self.counter))
+        )
 
     def _media_edit(self, media: Passage, place: Place) -> list[Edit]:
-        block = self.history.format.text_block(media_stub(media))
+        block = self.history.format.text_block(write_media_stub(media))
         return [Edit(place, block if isinstance(place[-1], int) else [block])]
 
     def _argument_edit(self, call: Call) -> list[Edit]:
@@ -95,11 +102,11 @@ class Pruner:
                 return [shortened(entry) for entry in value]
             if not isinstance(value, str) or len(value) < _LONG_ARGUMENT_CHARS or value not in values:
                 return value
-            original = passage_of("call", value)
-            if self.counter.text(argument_stub(original)) >= self.counter.text(value):
+            original = make_passage("call", value)
+            if self.counter.count(write_argument_stub(original)) >= self.counter.count(value):
                 return value
             originals.append(original)
-            return argument_stub(original)
+            return write_argument_stub(original)
 
         short = shortened(arguments)
         value = json.dumps(short, ensure_ascii=False) if isinstance(wire, str) else short
@@ -108,11 +115,11 @@ class Pruner:
 
 def passage_tokens(passage: Passage, counter: TokenCounter) -> int:
     """Unscaled. Media in a result are passages of their own, which only `result_tokens` adds."""
-    return MEDIA_TOKENS if passage.kind == "media" else counter.unscaled(passage.as_sent)
+    return MEDIA_TOKENS if passage.kind == "media" else counter.count_unscaled(passage.as_sent)
 
 
 def result_tokens(result: Result, counter: TokenCounter) -> int:
-    return counter.unscaled(result.text) + MEDIA_TOKENS * media_count(result)
+    return counter.count_unscaled(result.text) + MEDIA_TOKENS * media_count(result)
 
 
 def apply_edits(messages: Sequence[Message], edits: Iterable[Edit]) -> list[Message]:

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from hermes_mcp.conversation import Message, Step
 from hermes_mcp.errors import InputError
 from hermes_mcp.formats import anthropic, claude_code, openai_chat, responses
 from hermes_mcp.formats.base import Format, StepBuilder
+from hermes_mcp.model.conversation import Message, Step
 from hermes_mcp.results import Notice
 
 FORMATS = {

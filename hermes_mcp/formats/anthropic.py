@@ -1,6 +1,5 @@
 """Anthropic Messages."""
 
-from hermes_mcp.conversation import Message, Passage
 from hermes_mcp.formats.base import Format, StepBuilder
 from hermes_mcp.formats.content import (
     SYSTEM_ROLES,
@@ -16,6 +15,7 @@ from hermes_mcp.formats.content import (
 )
 from hermes_mcp.formats.tool_calls import calls_in_text, read_call
 from hermes_mcp.formats.user_role import read_user
+from hermes_mcp.model.conversation import Message, Passage
 
 _CALLS = ("tool_use", "server_tool_use", "mcp_tool_use")
 

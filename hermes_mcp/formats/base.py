@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from hermes_mcp.conversation import Call, Message, Passage, Result, Step
+from hermes_mcp.model.conversation import Call, Message, Passage, Result, Step
 from hermes_mcp.results import Notice
 
 

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from typing import Any
 
-from hermes_mcp.conversation import Message, Passage, Place
 from hermes_mcp.errors import InputError
 from hermes_mcp.formats.base import Format, StepBuilder
 from hermes_mcp.formats.content import as_text, read_content
 from hermes_mcp.formats.speakers import user_passages
 from hermes_mcp.formats.tool_calls import read_call
 from hermes_mcp.formats.tool_results import read_result
+from hermes_mcp.model.conversation import Message, Passage, Place
 
 
 def _recognizes(message: Message) -> bool:

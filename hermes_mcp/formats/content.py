@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from hermes_mcp.conversation import Kind, Message, Passage, Place, passage_of
-from hermes_mcp.tokens import is_media
+from hermes_mcp.model.conversation import Kind, Message, Passage, Place, make_passage
+from hermes_mcp.text.tokens import is_media
 
 SYSTEM_ROLES = ("system", "developer")
 USER_ROLES = ("user", "human")
@@ -42,9 +42,9 @@ def text_and_place(block: Any, place: Place) -> tuple[str, Place]:
 
 def read_block(kind: Kind, block: Any, place: Place) -> list[Passage]:
     if isinstance(block, dict) and is_media(block):
-        return [passage_of("media", as_text(without_cache_control(block)), place)]
+        return [make_passage("media", as_text(without_cache_control(block)), place)]
     text, _ = text_and_place(without_cache_control(block), place)
-    return [passage_of(kind, text)] if text.strip() else []
+    return [make_passage(kind, text)] if text.strip() else []
 
 
 def read_content(kind: Kind, content: Any, place: Place) -> list[Passage]:

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from hermes_mcp.conversation import Call, Message, Passage, Place
 from hermes_mcp.formats.base import Format, StepBuilder
 from hermes_mcp.formats.content import (
     SYSTEM_ROLES,
@@ -19,6 +18,7 @@ from hermes_mcp.formats.content import (
 from hermes_mcp.formats.tool_calls import calls_in_text, read_call
 from hermes_mcp.formats.tool_results import read_result
 from hermes_mcp.formats.user_role import read_user
+from hermes_mcp.model.conversation import Call, Message, Passage, Place
 
 _RESULT_ROLES = ("tool", "function")
 

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from hermes_mcp.conversation import Message, Passage, passage_of
 from hermes_mcp.formats.base import Format, StepBuilder
 from hermes_mcp.formats.content import SYSTEM_ROLES, USER_ROLES, as_text, block_type, has_block, read_content
 from hermes_mcp.formats.tool_calls import read_call
 from hermes_mcp.formats.tool_results import read_result
 from hermes_mcp.formats.user_role import read_user
+from hermes_mcp.model.conversation import Message, Passage, make_passage
 
 _TEXT_OUTPUTS = ("function_call_output", "custom_tool_call_output", "local_shell_call_output")
 _ARGUMENT_KEYS = ("arguments", "input", "action", "operation", "code", "queries", "revised_prompt")
@@ -51,9 +51,9 @@ def _reply_passages(index: int, item: Message) -> list[Passage]:
         return read_content("assistant", item.get("content"), place)
     if kind == "reasoning":
         found = read_content("thinking", item.get("summary") or item.get("content"), place)
-        return found or [passage_of("thinking", "")]
+        return found or [make_passage("thinking", "")]
     if not kind.endswith(("_call", "_request")):
-        return [passage_of("host", as_text(item))]
+        return [make_passage("host", as_text(item))]
     key = next((key for key in _ARGUMENT_KEYS if key in item), "arguments")
     call = read_call(
         item.get("name") or kind.removesuffix("_call"),
@@ -64,7 +64,7 @@ def _reply_passages(index: int, item: Message) -> list[Passage]:
     )
     # A tool that the provider ran carries its outcome in the call's own item.
     outcome = item.get("output") or item.get("outputs") or item.get("results")
-    image = [passage_of("media", as_text(item["result"]))] if item.get("result") else []
+    image = [make_passage("media", as_text(item["result"]))] if item.get("result") else []
     return [call, *read_content("host", as_text(outcome), place), *image]
 
 

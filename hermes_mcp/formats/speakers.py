@@ -2,7 +2,7 @@
 
 import re
 
-from hermes_mcp.conversation import Call, Passage, passage_of
+from hermes_mcp.model.conversation import Call, Passage, make_passage
 
 _MACHINE_TAG = re.compile(
     r"<(system[-_](?:reminder|message|warning|notification)|environment_(?:details|context)|user_instructions"
@@ -42,16 +42,16 @@ def user_passages(text: str, *, is_machine: bool = False) -> list[Passage]:
     """One text in the user's role. It is two passages where a caller joined a message to our summary."""
     if ours := _OUR_SUMMARY.match(text):
         summary, rest = ours[0].strip(), text[ours.end() :].strip()
-        passages = [passage_of("summary", summary)]
+        passages = [make_passage("summary", summary)]
         return passages + (_plain_passages(rest, is_machine) if rest else [])
     return _plain_passages(text, is_machine)
 
 
 def _plain_passages(text: str, is_machine: bool) -> list[Passage]:
     if _HOST_SUMMARY.match(text.lstrip()):
-        return [passage_of("summary", text)]
+        return [make_passage("summary", text)]
     typed = "" if is_machine else typed_in_message(text)
-    return [passage_of("user" if typed else "host", text, typed=typed)]
+    return [make_passage("user" if typed else "host", text, typed=typed)]
 
 
 def typed_in_message(text: str) -> str:

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from hermes_mcp.conversation import Call, Passage, Place, call_text, ref_of
 from hermes_mcp.formats.content import as_text
+from hermes_mcp.model.conversation import Call, Passage, Place, join_fields, make_ref
 
 _MAX_ARGUMENT_DEPTH = 150
 
@@ -19,11 +19,11 @@ def read_call(
     tool: Any, call_id: Any, arguments: Any, place: Place | None, *, needs_result: bool = True
 ) -> Call:
     fields = dict(_flatten("", decode_arguments(arguments)))
-    text = call_text(fields)
+    text = join_fields(fields)
     return Call(
         kind="call",
         text=text,
-        ref=ref_of(text),
+        ref=make_ref(text),
         place=place,
         tool=as_text(tool) or "tool",
         id=as_text(call_id),

@@ -3,10 +3,10 @@
 import re
 from typing import Any
 
-from hermes_mcp.conversation import REF_PATTERN, Call, Passage, Place, Result, passage_of, ref_of
 from hermes_mcp.formats.content import as_text, block_type, blocks, text_and_place, without_cache_control
 from hermes_mcp.formats.speakers import typed_in_result
-from hermes_mcp.tokens import is_media
+from hermes_mcp.model.conversation import REF_PATTERN, Call, Passage, Place, Result, make_passage, make_ref
+from hermes_mcp.text.tokens import is_media
 
 _MEDIA_LINE = re.compile(rf"^\[\w+ {REF_PATTERN}\]$", re.MULTILINE)
 
@@ -24,7 +24,7 @@ def read_result(
     is_block_list = isinstance(content, list) and all(block_type(block) for block in content)
     for _, block in blocks(content if is_block_list else as_text(content), ()):
         if isinstance(block, dict) and is_media(block):
-            media.append(passage_of("media", as_text(without_cache_control(block))))
+            media.append(make_passage("media", as_text(without_cache_control(block))))
             texts.append(f"[{block['type']} {media[-1].ref}]")
         else:
             texts.append(text_and_place(without_cache_control(block), ())[0])
@@ -33,7 +33,7 @@ def read_result(
     result = Result(
         kind="result",
         text=text,
-        ref=ref_of(text),
+        ref=make_ref(text),
         typed=typed,
         place=place,
         call=position,

@@ -2,11 +2,11 @@
 
 import re
 
-from hermes_mcp.conversation import Message, Passage, Place, Result, passage_of
 from hermes_mcp.formats.base import StepBuilder
 from hermes_mcp.formats.content import as_text, block_type, blocks, read_block, text_and_place
 from hermes_mcp.formats.speakers import user_passages
 from hermes_mcp.formats.tool_results import read_result
+from hermes_mcp.model.conversation import Message, Passage, Place, Result, make_passage
 
 # Hosts without native tool use write results as text.
 _NAMED_RESULT = re.compile(
@@ -39,7 +39,7 @@ def read_user(builder: StepBuilder, index: int, message: Message) -> None:
 def _result_in_text(builder: StepBuilder, text: str, place: Place, previous: str) -> list[Passage]:
     """A result's label opens its block, or stands alone in the block before."""
     if _NAMED_RESULT.fullmatch(text):
-        return [passage_of("host", text)]
+        return [make_passage("host", text)]
     if announced := _NAMED_RESULT.fullmatch(previous):
         tool, lead = announced[1] or announced[2], ""
     elif named := _NAMED_RESULT.match(text):

@@ -13,10 +13,10 @@ from hermes_mcp.hosts.config_file import ConfigFile
 from hermes_mcp.hosts.launch import STATE_VARIABLES, Launch, current_launch
 from hermes_mcp.hosts.registration import our_launch
 from hermes_mcp.hosts.trial import failure_of
-from hermes_mcp.settings import config_path, database_path, load_settings
+from hermes_mcp.settings import find_config_path, find_database_path, load_settings
 from hermes_mcp.store import Store
-from hermes_mcp.summarizers import check_summarizer
-from hermes_mcp.summarizers.endpoint import Endpoint, endpoint_of
+from hermes_mcp.summarizers.llm import check_summarizer
+from hermes_mcp.summarizers.llm.endpoint import Endpoint, choose_endpoint
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ async def findings() -> AsyncIterator[Finding]:
     except HermesError as error:
         yield Finding("fault", "settings", str(error))
     else:
-        path, endpoint = config_path(), endpoint_of(summarizer)
+        path, endpoint = find_config_path(), choose_endpoint(summarizer)
         yield Finding(
             "ok", "settings", str(path) if path.exists() else f"no file at {path}, and none is needed"
         )
@@ -60,10 +60,10 @@ async def findings() -> AsyncIterator[Finding]:
 
 def _check_store() -> Finding:
     try:
-        Store(database_path()).check()
+        Store(find_database_path()).check()
     except HermesError as error:
         return Finding("fault", "store", str(error))
-    return Finding("ok", "store", str(database_path()))
+    return Finding("ok", "store", str(find_database_path()))
 
 
 async def _check_client(name: str, endpoint: Endpoint | None) -> AsyncIterator[Finding]:

@@ -9,8 +9,8 @@ from mcp import Client, StdioServerParameters
 from mcp.client.stdio import stdio_client
 from mcp.types import TextContent
 
-from hermes_mcp.compaction.redact import redact
 from hermes_mcp.hosts.launch import Launch
+from hermes_mcp.text.redaction import redact
 
 _SHOWN_CHARS = 500
 

@@ -13,7 +13,7 @@ from mcp.server.lowlevel import Server
 from hermes_mcp.compactor import Compactor, context_of, for_caller
 from hermes_mcp.errors import HermesError
 from hermes_mcp.server import prompts, resources, tools
-from hermes_mcp.tokens import encoding
+from hermes_mcp.text.tokens import get_encoding
 from hermes_mcp.transcripts import find_calling_log
 from hermes_mcp.usecases.context import Caller
 
@@ -76,6 +76,6 @@ def create_server(compactor: Compactor, owner_of: Callable[[Request], str] | Non
 @cache
 def _load_vocabulary_soon() -> None:
     """Loading holds the GIL for most of a second, so it waits until the client has its answers."""
-    timer = threading.Timer(0.5, encoding)
+    timer = threading.Timer(0.5, get_encoding)
     timer.daemon = True
     timer.start()

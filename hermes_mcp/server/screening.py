@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from mcp import types
 from pydantic import ValidationError
 
-from hermes_mcp.arguments import well_formed
+from hermes_mcp.arguments import replace_surrogates
 from hermes_mcp.settings import LimitSettings
 
 logger = logging.getLogger("hermes_mcp")
@@ -42,7 +42,7 @@ class Frame:
     def request_id(self) -> types.RequestId | None:
         found = _ID_FIRST.match(self.data[:_EDGE]) or _ID_LAST.search(self.data[-_EDGE:])
         value = json.loads(found[1].decode(errors="replace"), strict=False) if found else None
-        return well_formed(value) if isinstance(value, str) else value
+        return replace_surrogates(value) if isinstance(value, str) else value
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ def _accept(data: bytes) -> Accepted:
 def _mended(data: bytearray) -> bytes:
     """Without a byte order mark, bytes that are not UTF-8, or the half emoji that `slice` can leave."""
     value = json.loads(data.decode("utf-8-sig", errors="replace"))
-    return well_formed(json.dumps(value, ensure_ascii=False)).encode()
+    return replace_surrogates(json.dumps(value, ensure_ascii=False)).encode()
 
 
 def _over_limit(frame: Frame, excess: str) -> Refused:

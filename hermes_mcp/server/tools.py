@@ -11,7 +11,13 @@ from typing import Any
 
 from mcp import types
 
-from hermes_mcp.arguments import CompressArguments, PruneArguments, RecallArguments, SummaryArguments, adapter
+from hermes_mcp.arguments import (
+    CompressArguments,
+    PruneArguments,
+    RecallArguments,
+    SummaryArguments,
+    get_adapter,
+)
 from hermes_mcp.compactor import Compactor
 from hermes_mcp.errors import HermesError, InputError
 from hermes_mcp.results import CompactionResult
@@ -31,7 +37,7 @@ _log = logging.getLogger("hermes_mcp")
 @cache
 def definitions() -> dict[str, types.Tool]:
     wording = tomllib.loads((files(__package__) / "texts" / "tools.toml").read_text(encoding="utf-8"))
-    result_schema = adapter(CompactionResult).json_schema(mode="serialization")
+    result_schema = get_adapter(CompactionResult).json_schema(mode="serialization")
     return {
         name: types.Tool(
             name=name,
@@ -54,7 +60,7 @@ def definitions() -> dict[str, types.Tool]:
 def _input_schema(shape: type, wording: dict[str, Any]) -> dict[str, Any]:
     """Types alone: a host pays for the schema on every request, and an error explains any bound."""
     properties = {}
-    for name, full in adapter(shape).json_schema()["properties"].items():
+    for name, full in get_adapter(shape).json_schema()["properties"].items():
         plain = full.get("anyOf", [full])[0]
         properties[name] = {key: plain[key] for key in ("type", "enum") if key in plain}
         if "items" in plain:

@@ -5,7 +5,8 @@ import sqlite3
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
-from hermes_mcp.store.records import Original, pack, unpack
+from hermes_mcp.model.conversation import Original
+from hermes_mcp.store.records import pack, unpack
 from hermes_mcp.store.search import searchable
 
 BY_REFS = "FROM originals WHERE owner = ? AND ref IN (SELECT value FROM json_each(?))"

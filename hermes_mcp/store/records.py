@@ -7,24 +7,13 @@ from typing import TypeVar, cast
 
 from pydantic import ValidationError
 
-from hermes_mcp.arguments import adapter
-from hermes_mcp.compaction.lineage import Pruning, Version
-from hermes_mcp.compaction.memory import Memory
-from hermes_mcp.conversation import Kind
+from hermes_mcp.arguments import get_adapter
 from hermes_mcp.errors import StoreError
+from hermes_mcp.model.conversation import Kind, Original
+from hermes_mcp.model.memory import Memory
+from hermes_mcp.model.versions import Pruning, Version
 
 Record = TypeVar("Record", Version, Pruning, Memory)
-
-
-@dataclass(frozen=True, slots=True)
-class Original:
-    ref: str
-    text: str
-    tokens: int
-    kind: Kind
-    source: str
-    """For a call or a result, the call in a few words."""
-    step: int
 
 
 @dataclass(frozen=True)
@@ -112,12 +101,12 @@ def unpack(body: bytes, dictionary: str = "") -> str:
 
 def to_json(record: Version | Pruning | Memory) -> str:
     shape: type = type(record)
-    return adapter(shape).dump_json(record, exclude_defaults=True).decode()
+    return get_adapter(shape).dump_json(record, exclude_defaults=True).decode()
 
 
 def from_json(shape: type[Record], text: str) -> Record:
     try:
-        return cast(Record, adapter(cast(type, shape)).validate_json(text))
+        return cast(Record, get_adapter(cast(type, shape)).validate_json(text))
     except ValidationError:
         raise _damaged() from None
 

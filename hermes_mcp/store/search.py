@@ -7,7 +7,7 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from hermes_mcp.compaction.sentences import CJK
+from hermes_mcp.text.language import CJK
 
 _HUMP = re.compile(r"([A-Z])(?<=[a-z][A-Z])")
 _UNSPACED = re.compile(f"([{CJK}])")

@@ -8,10 +8,10 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
-from hermes_mcp.compaction.lineage import Pruning, Version
-from hermes_mcp.compaction.memory import Memory
-from hermes_mcp.conversation import REF_PATTERN
 from hermes_mcp.errors import NotFoundError, StoreError
+from hermes_mcp.model.conversation import REF_PATTERN
+from hermes_mcp.model.memory import Memory
+from hermes_mcp.model.versions import Pruning, Version
 from hermes_mcp.store import archive
 from hermes_mcp.store.database import Database
 from hermes_mcp.store.records import (

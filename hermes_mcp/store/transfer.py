@@ -7,13 +7,13 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from hermes_mcp.arguments import SessionId
-from hermes_mcp.compaction.lineage import Pruning, Version
-from hermes_mcp.compaction.memory import Memory
-from hermes_mcp.conversation import ref_of
 from hermes_mcp.errors import InputError
+from hermes_mcp.model.conversation import Original, make_ref
+from hermes_mcp.model.memory import Memory
+from hermes_mcp.model.versions import Pruning, Version
 from hermes_mcp.store import archive
 from hermes_mcp.store.database import Database
-from hermes_mcp.store.records import Original, from_json, pack_version, to_json, unpack, unpack_memory
+from hermes_mcp.store.records import from_json, pack_version, to_json, unpack, unpack_memory
 from hermes_mcp.store.store import existing_key, session_key
 
 FORMAT_VERSION = 1
@@ -139,5 +139,5 @@ def _check_consistency(export: _Export) -> None:
         if not (0 <= original.tokens < 2**32 and 0 <= original.step < 2**32):
             raise InputError(f"The export is damaged: {original.ref!r} has an impossible size or step.")
         # Sessions share originals by ref, so a changed text would stand in for the true one everywhere.
-        if original.ref != ref_of(original.text):
+        if original.ref != make_ref(original.text):
             raise InputError(f"The export is damaged: the text of {original.ref!r} was changed.")

@@ -4,8 +4,8 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from hermes_mcp.compaction.narrative import Narrative
-from hermes_mcp.conversation import Step
+from hermes_mcp.model.conversation import Step
+from hermes_mcp.model.memory import Narrative
 from hermes_mcp.results import Usage
 
 Progress = Callable[[int, int], Awaitable[None]]

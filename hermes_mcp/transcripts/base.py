@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from hermes_mcp.conversation import Message
+from hermes_mcp.model.conversation import Message
 from hermes_mcp.results import Notice
 
 Record = dict[str, Any]

@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from hermes_mcp.compaction.marker import SUMMARY_OPENING
-from hermes_mcp.conversation import Message
+from hermes_mcp.model.conversation import Message
+from hermes_mcp.model.versions import SUMMARY_OPENING
 from hermes_mcp.transcripts.base import (
     Host,
     HostLog,

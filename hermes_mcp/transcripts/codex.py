@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from hermes_mcp.conversation import Message
+from hermes_mcp.model.conversation import Message
 from hermes_mcp.transcripts.base import (
     EarlierPart,
     Host,

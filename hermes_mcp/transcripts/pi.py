@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from hermes_mcp.conversation import Message
+from hermes_mcp.model.conversation import Message
 from hermes_mcp.transcripts.base import (
     Host,
     Record,

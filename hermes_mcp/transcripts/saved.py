@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from hermes_mcp.conversation import Message
 from hermes_mcp.errors import InputError
+from hermes_mcp.model.conversation import Message
 from hermes_mcp.results import Notice
 from hermes_mcp.transcripts.base import Host, Record, Transcript
 from hermes_mcp.transcripts.files import read_start

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from hermes_mcp.compaction.ledger import Ledger
-from hermes_mcp.compaction.summary import Shown
-from hermes_mcp.conversation import passage_of
+from hermes_mcp.model.conversation import make_passage
+from hermes_mcp.model.memory import Ledger
+from hermes_mcp.model.versions import Shown
 from hermes_mcp.results import CompactionResult, Notice, Status
 from hermes_mcp.usecases.decide import Keep
 from hermes_mcp.usecases.job import Job
@@ -79,7 +79,7 @@ def _commit(job: Job, keep: Keep, revision: Revision | None, status: Status) -> 
     if revision and not revision.new.version.coverage:
         pruning = pruning or reading.session.pruning  # notes and pins alone leave it in force
     commit = replace(
-        reading.archive(job.position.number_of(0), [passage_of("notes", job.notes)] if job.notes else []),
+        reading.archive(job.position.number_of(0), [make_passage("notes", job.notes)] if job.notes else []),
         version=revision.new if revision else None,
         pruning=pruning,
     )

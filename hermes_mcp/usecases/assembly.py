@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from hermes_mcp.compaction.prune import Edit, Pruner, apply_edits
-from hermes_mcp.conversation import Message
+from hermes_mcp.model.conversation import Message
 from hermes_mcp.settings import CompactionSettings
 from hermes_mcp.usecases.reading import Reading
 
@@ -82,7 +82,7 @@ def request_message(reading: Reading, position: int) -> Message:
     """The person's own message, or their words alone if it also holds results or an old summary."""
     step = reading.steps[position]
     shares_a_summary = position < reading.first_cut and any(
-        sent.messages == step.messages and sent.text_of("summary") for sent in reading.history.steps
+        sent.messages == step.messages and sent.join_texts("summary") for sent in reading.history.steps
     )
     if step.role == "user" and not step.results and not shares_a_summary:
         return reading.history.messages[step.messages[0]]

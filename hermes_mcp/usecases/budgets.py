@@ -50,7 +50,7 @@ def _layout_at(reading: Reading, cut: int, tail_tokens: int) -> Layout:
     cut = max(cut, reading.first_cut)
     request = plan.latest_request(reading.steps)
     newest = reading.steps[-1].results if cut < len(reading.steps) else []
-    oversized = sum(reading.counter.text(result.text) > tail_tokens for result in newest)
+    oversized = sum(reading.counter.count(result.text) > tail_tokens for result in newest)
     return Layout(
         cut=cut,
         request=request if request is not None and request < cut else None,
@@ -60,7 +60,7 @@ def _layout_at(reading: Reading, cut: int, tail_tokens: int) -> Layout:
 
 
 def _excerpt_to_fit(reading: Reading, tail_tokens: int) -> tuple[int, int] | None:
-    sizes = [reading.counter.text(result.text) for result in reading.steps[-1].results]
+    sizes = [reading.counter.count(result.text) for result in reading.steps[-1].results]
     if not sizes:
         return None
     share = max(0, tail_tokens - max(0, reading.step_costs[-1] - sum(sizes))) // len(sizes)

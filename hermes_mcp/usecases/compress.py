@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from hermes_mcp.arguments import CompressArguments
-from hermes_mcp.compaction.memory import Memory
 from hermes_mcp.errors import InputError, StoreError
+from hermes_mcp.model.memory import Memory
 from hermes_mcp.results import CompactionResult
 from hermes_mcp.store import VersionConflictError
 from hermes_mcp.store.store import unknown_session

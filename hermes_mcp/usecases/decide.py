@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from hermes_mcp.compaction import plan
-from hermes_mcp.compaction.lineage import Edge, Pruning, Version
-from hermes_mcp.compaction.summary import pins_cost
-from hermes_mcp.conversation import Message
+from hermes_mcp.model.conversation import Message
+from hermes_mcp.model.versions import Edge, Pruning, Version
 from hermes_mcp.results import Notice, Reason
+from hermes_mcp.summary.render import count_pins
 from hermes_mcp.usecases.assembly import Layout
 from hermes_mcp.usecases.budgets import least_summary, summary_layout
 from hermes_mcp.usecases.job import Job
@@ -80,7 +80,7 @@ def _new_layout(job: Job, size: int) -> Layout:
     cut = reading.tail_start(job.budgets.tail, settings.protect_last_n, size)
     if reading.marked or size < reading.tokens:  # what has left the context does not come back
         cut = max(cut, min(job.position.cut, len(reading.steps) - 1))
-    least = least_summary(pins_cost(job.pins, reading.counter))
+    least = least_summary(count_pins(job.pins, reading.counter))
     return summary_layout(reading, cut, job.budgets, least, settings)
 
 

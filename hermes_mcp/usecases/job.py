@@ -4,13 +4,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from hermes_mcp.arguments import CompressArguments
-from hermes_mcp.compaction.lineage import Position, locate, step_digest
-from hermes_mcp.compaction.memory import Memory, changed_pins
-from hermes_mcp.compaction.outline import rebuilt, refs_of
-from hermes_mcp.compaction.redact import redact
-from hermes_mcp.conversation import Message, Step, fingerprint
+from hermes_mcp.compaction.lineage import Position, hash_step, locate
 from hermes_mcp.errors import NotFoundError
+from hermes_mcp.model.conversation import Message, Step, fingerprint
+from hermes_mcp.model.memory import Memory, change_pins, list_refs, rebuild_step
 from hermes_mcp.results import Notice
+from hermes_mcp.text.redaction import redact
 from hermes_mcp.usecases.assembly import Layout, assemble
 from hermes_mcp.usecases.budgets import Budgets
 from hermes_mcp.usecases.context import Context
@@ -57,10 +56,10 @@ class Job:
         """The last summary's tail, if this history goes on without it: only the new turns, or a new chat."""
         if self.position.anchor or self.reading.source == "log" or not self.memory.tail:
             return []
-        sent = set(map(step_digest, self.reading.steps))
-        originals = self.context.store.texts(refs_of(self.memory.tail))
-        steps = (rebuilt(outline, originals) for outline in self.memory.tail)
-        return [step for step in steps if step_digest(step) not in sent]
+        sent = set(map(hash_step, self.reading.steps))
+        originals = self.context.store.texts(list_refs(self.memory.tail))
+        steps = (rebuild_step(outline, originals) for outline in self.memory.tail)
+        return [step for step in steps if hash_step(step) not in sent]
 
     @property
     def first_unread(self) -> int:
@@ -129,7 +128,7 @@ def job_for(context: Context, arguments: CompressArguments, reading: Reading) ->
         budgets=budgets,
         memory=memory,
         stored_pins=newest.pins,
-        pins=changed_pins(newest.pins, pin, unpin),
+        pins=change_pins(newest.pins, pin, unpin),
         notes="" if base and base.notes == fingerprint(notes) and not replaces_all else notes,
         warnings=warnings,
     )

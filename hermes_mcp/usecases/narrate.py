@@ -5,16 +5,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from hermes_mcp.compaction import plan
-from hermes_mcp.compaction.memory import Backlog, Memory, bounded, with_notes
-from hermes_mcp.compaction.narrative import Narrative
-from hermes_mcp.compaction.outline import outline_of, rebuilt, refs_of
-from hermes_mcp.compaction.redact import redact, redact_step
-from hermes_mcp.conversation import Step
 from hermes_mcp.errors import SummarizerError
+from hermes_mcp.model.conversation import Step
+from hermes_mcp.model.memory import (
+    Backlog,
+    Memory,
+    Narrative,
+    list_refs,
+    make_outline,
+    rebuild_step,
+    trim_narrative,
+)
 from hermes_mcp.results import Method, Notice, Usage
 from hermes_mcp.store import Store
 from hermes_mcp.summarizers.base import Assignment, Summarizer
 from hermes_mcp.summarizers.extractive import extract
+from hermes_mcp.summarizers.notes import merge_notes
+from hermes_mcp.text.redaction import redact, redact_step
 from hermes_mcp.usecases.job import Job, given_notes
 
 _FALLBACK = "The narrative was extracted instead, and the next call that reaches the model will upgrade it."
@@ -79,8 +86,8 @@ def _by_extraction(job: Job, assignment: Assignment, backlog: Backlog | None) ->
     if backlog:
         # Outlines hold offsets into the archive, so they are made from the steps before redaction.
         originals = job.unread(len(job.reading.steps))[: len(assignment.steps)]
-        backlog = replace(backlog, steps=(*backlog.steps, *map(outline_of, originals)))
-    narrative = bounded(extract(assignment)) if assignment.steps else assignment.previous
+        backlog = replace(backlog, steps=(*backlog.steps, *map(make_outline, originals)))
+    narrative = trim_narrative(extract(assignment)) if assignment.steps else assignment.previous
     return Narrated(narrative, "extractive", backlog)
 
 
@@ -94,12 +101,12 @@ def _by_notes(job: Job, memory: Memory) -> Narrated:
     notes = redact(job.notes.removeprefix("\ufeff"))
     read, newest = job.arguments.get("base_version"), len(job.reading.session.versions)
     if read == newest:
-        return Narrated(bounded(with_notes(stored, notes, replaces_all=True)), "notes")
+        return Narrated(trim_narrative(merge_notes(stored, notes, replaces_all=True)), "notes")
     if backlog:
-        backlog = replace(backlog, narrative=with_notes(backlog.narrative, notes, replaces_all=False))
+        backlog = replace(backlog, narrative=merge_notes(backlog.narrative, notes, replaces_all=False))
     stale = f"Version {newest} is newer than {read}, so the notes were added to it."
     warnings = (Notice("stale_base_version", stale),) if read else ()
-    narrative = bounded(with_notes(stored, notes, replaces_all=False))
+    narrative = trim_narrative(merge_notes(stored, notes, replaces_all=False))
     return Narrated(narrative, "notes", backlog, warnings=warnings)
 
 
@@ -117,9 +124,9 @@ async def _by_model(
         )
     drafts = _StoredDrafts(store, job.reading.session_id)
     written = await model.summarize(assignment, drafts, job.context.caller.progress, deadline)
-    return Narrated(bounded(written.narrative), "model", usage=written.usage)
+    return Narrated(trim_narrative(written.narrative), "model", usage=written.usage)
 
 
 def _steps_from_archive(store: Store, backlog: Backlog) -> list[Step]:
-    originals = store.texts(refs_of(backlog.steps))
-    return [redact_step(rebuilt(step, originals)) for step in backlog.steps]
+    originals = store.texts(list_refs(backlog.steps))
+    return [redact_step(rebuild_step(step, originals)) for step in backlog.steps]

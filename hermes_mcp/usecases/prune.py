@@ -2,11 +2,11 @@
 
 from hermes_mcp.arguments import PruneArguments
 from hermes_mcp.compaction import plan
-from hermes_mcp.compaction.ledger import Ledger
 from hermes_mcp.compaction.lineage import locate
 from hermes_mcp.compaction.prune import Pruner
-from hermes_mcp.compaction.summary import Shown
 from hermes_mcp.errors import InputError
+from hermes_mcp.model.memory import Ledger
+from hermes_mcp.model.versions import Shown
 from hermes_mcp.results import CompactionResult, Reason
 from hermes_mcp.settings import CompactionSettings
 from hermes_mcp.usecases.assembly import Layout, assemble, edits_for

@@ -7,16 +7,15 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from hermes_mcp.arguments import CompressArguments, checked
+from hermes_mcp.arguments import CompressArguments, validate_arguments
 from hermes_mcp.compaction import plan, stubs
-from hermes_mcp.compaction.lineage import Source, Version
-from hermes_mcp.compaction.marker import Marker, read_marker
 from hermes_mcp.compaction.prune import passage_tokens, result_tokens
-from hermes_mcp.conversation import REF_PATTERN, Message, Passage, Result, Step
 from hermes_mcp.errors import InputError
 from hermes_mcp.formats import History, read_history
-from hermes_mcp.store.records import Commit, Original, Session
-from hermes_mcp.tokens import TokenCounter
+from hermes_mcp.model.conversation import REF_PATTERN, Message, Original, Passage, Result, Step
+from hermes_mcp.model.versions import Marker, Source, Version, read_marker
+from hermes_mcp.store.records import Commit, Session
+from hermes_mcp.text.tokens import TokenCounter
 from hermes_mcp.transcripts import read_transcript
 from hermes_mcp.usecases.context import Context
 
@@ -73,11 +72,11 @@ class Reading:
             (first_step + len(self.steps) - 1, Step("user", tuple(extra))),
         ]
         for number, step in numbered:
-            for passage, call in step.with_calls():
+            for passage, call in step.walk_passages():
                 is_new = passage.ref not in self.session.refs and passage.ref not in originals
                 if is_new and (passage.text or isinstance(passage, Result)):
                     tokens = passage_tokens(passage, self.counter)
-                    source = stubs.safe_description(call, 60) if call else ""
+                    source = stubs.describe_without_secrets(call, 60) if call else ""
                     originals[passage.ref] = Original(
                         passage.ref, passage.text, tokens, passage.kind, source, max(number, 0)
                     )
@@ -108,9 +107,9 @@ def read(
     carried = tuple(passage for step in steps for passage in step.passages if passage.ref in unknown)
     steps, first_cut = _without_known_summaries(steps, markers.keys(), known.keys())
 
-    stubbed = set(stubs.stubbed_refs(steps))
+    stubbed = set(stubs.find_stub_refs(steps))
     originals = context.store.texts(stubbed)
-    restored = [stubs.restored(step, originals) for step in steps] if stubbed else steps
+    restored = [stubs.restore_step(step, originals) for step in steps] if stubbed else steps
     counter = TokenCounter(context.settings.compaction.token_scale)
     _count_with_help(context, counter, restored)
     shown = [*originals.values(), *(passage.text for passage in carried)]
@@ -136,7 +135,9 @@ def read(
 
 def read_log(context: Context, path: Path, session_id: str | None) -> Reading:
     log = read_transcript(path, context.settings.limits, context.settings.transcripts.folders)
-    messages = checked(CompressArguments, {"messages": log.messages}, context.settings.limits)["messages"]
+    messages = validate_arguments(CompressArguments, {"messages": log.messages}, context.settings.limits)[
+        "messages"
+    ]
     reading = read(context, messages or [], log.format, session_id or log.session_id, "log")
     # A log's aborted calls are no fault of the caller's, and no provider will see them.
     return replace(reading, history=replace(reading.history, faults=list(log.warnings)))

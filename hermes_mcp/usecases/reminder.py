@@ -1,6 +1,6 @@
 """The ledger of a session's newest version, for a host's hook."""
 
-from hermes_mcp.compaction.reminder import render_reminder
+from hermes_mcp.summary.reminder import render_reminder
 from hermes_mcp.usecases.context import Context
 
 

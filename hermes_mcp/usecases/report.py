@@ -3,16 +3,16 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from hermes_mcp.compaction.ledger import Ledger
-from hermes_mcp.compaction.ledger.files import with_new_files
-from hermes_mcp.compaction.outputs import outcome_of
 from hermes_mcp.compaction.prune import passage_tokens
-from hermes_mcp.compaction.summary import Shown
-from hermes_mcp.conversation import Kind, Message, Step
+from hermes_mcp.events.outcomes import read_outcome
 from hermes_mcp.formats import History, read_history
 from hermes_mcp.formats.content import as_text
+from hermes_mcp.model.conversation import Kind, Message, Step
+from hermes_mcp.model.memory import Ledger
+from hermes_mcp.model.versions import Shown
 from hermes_mcp.results import Report, Retention
-from hermes_mcp.tokens import TokenCounter, opaque_tokens
+from hermes_mcp.summary.files import update_files
+from hermes_mcp.text.tokens import TokenCounter, count_opaque
 from hermes_mcp.usecases.reading import Reading
 
 _KINDS: dict[Kind, str] = {
@@ -34,7 +34,7 @@ def tokens_by_kind(history: History, total: int, counter: TokenCounter) -> dict[
         for passage in step.passages:
             if passage.kind in _KINDS:
                 counts[_KINDS[passage.kind]] += passage_tokens(passage, counter)
-    counts["thinking"] += sum(map(opaque_tokens, _sealed_thinking(history.messages)))
+    counts["thinking"] += sum(map(count_opaque, _sealed_thinking(history.messages)))
     scaled = {kind: int(tokens * counter.scale) for kind, tokens in counts.items()}
     return {**scaled, "other": max(0, total - sum(scaled.values()))}
 
@@ -52,11 +52,11 @@ def report(
 ) -> Report:
     """`ledger` and `shown` account for the summarized steps. Stubs keep paths and error lines."""
     counter = reading.counter
-    all_files = with_new_files(ledger.files, enumerate(kept))
-    files = with_new_files((), enumerate(kept)) if ledger.files else all_files
+    all_files = update_files(ledger.files, enumerate(kept))
+    files = update_files((), enumerate(kept)) if ledger.files else all_files
     new_files = len(all_files) - len(ledger.files)
     errors = {
-        outcome_of(call, result).error for step in kept for call, result in step.exchanges() if result
+        read_outcome(call, result).error for step in kept for call, result in step.pair_calls() if result
     } - {""}
     typed = sum(bool(passage.typed) for step in kept for passage in step.passages)
     files_in_context = max(len(files), shown.files + new_files)

@@ -1,21 +1,23 @@
 """Making a session's next version: the ledger, the narrative, and the text that fits the budget."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from hermes_mcp.compaction.actions import one_line
-from hermes_mcp.compaction.carry import with_carried
-from hermes_mcp.compaction.lineage import Coverage, Edge, Version
-from hermes_mcp.compaction.markdown import parse_narrative
-from hermes_mcp.compaction.marker import read_marker
-from hermes_mcp.compaction.memory import Memory, changed_pins
-from hermes_mcp.compaction.outline import outline_of
-from hermes_mcp.compaction.redact import redact_step
-from hermes_mcp.compaction.summary import Rendered, narrative_cost, pins_cost, render
-from hermes_mcp.conversation import Message, Step, fingerprint
 from hermes_mcp.errors import InputError
+from hermes_mcp.model.conversation import Message, Step, fingerprint
+from hermes_mcp.model.memory import Ledger, Memory, change_pins, make_outline
+from hermes_mcp.model.versions import Coverage, Edge, Version, read_marker
 from hermes_mcp.results import Notice, Usage
 from hermes_mcp.store.records import NewVersion
+from hermes_mcp.summarizers.notes import absorb_summary
+from hermes_mcp.summary.files import update_files
+from hermes_mcp.summary.index import update_terms
+from hermes_mcp.summary.render import Rendered, count_items, count_pins, render_summary
+from hermes_mcp.summary.words import update_quotes
+from hermes_mcp.text.language import fit_line
+from hermes_mcp.text.markdown import parse_narrative
+from hermes_mcp.text.redaction import redact_step
 from hermes_mcp.usecases.assembly import Layout
 from hermes_mcp.usecases.budgets import least_summary, summary_budget
 from hermes_mcp.usecases.job import Job, given_notes
@@ -57,12 +59,12 @@ def _prepare(job: Job, layout: Layout | None) -> _Draft:
     memory = replace(job.memory, pins=job.stored_pins)
     carried = {passage.ref for passage in reading.carried}
     for summary in (passage for step in steps for passage in step.passages if passage.ref in carried):
-        memory = with_carried(memory, summary)
+        memory = absorb_summary(memory, summary)
     memory = replace(
         memory,
-        ledger=memory.ledger.after(steps, job.first_unread),
-        tail=tuple(map(outline_of, reading.steps[cut:])) if layout else memory.tail,
-        pins=changed_pins(memory.pins, job.pins, set(job.stored_pins).difference(job.pins)),
+        ledger=_update_ledger(memory.ledger, steps, job.first_unread),
+        tail=tuple(map(make_outline, reading.steps[cut:])) if layout else memory.tail,
+        pins=change_pins(memory.pins, job.pins, set(job.stored_pins).difference(job.pins)),
         compressed_tokens=memory.compressed_tokens
         + sum(reading.step_costs[start:cut] + reading.pruned[start:cut]),
     )
@@ -73,7 +75,8 @@ def _prepare(job: Job, layout: Layout | None) -> _Draft:
         room = reading.tokens - rest
         if job.budgets.target is not None:
             budget = max(
-                least_summary(pins_cost(memory.pins, reading.counter)), min(budget, job.budgets.target - rest)
+                least_summary(count_pins(memory.pins, reading.counter)),
+                min(budget, job.budgets.target - rest),
             )
     return _Draft(memory, steps, budget, room, warnings)
 
@@ -85,12 +88,12 @@ def _budget(job: Job, memory: Memory) -> tuple[int, list[Notice]]:
         new = parse_narrative(job.notes).narrative
         written = [item for item in memory.narrative.items if not item.step]
         files = {**memory.narrative.file_notes, **new.file_notes}
-        notes_tokens = narrative_cost([*written, *new.items], counter)
-        notes_tokens += sum(counter.text(f"- {path}: noted; {note}\n") for path, note in files.items())
+        notes_tokens = count_items([*written, *new.items], counter)
+        notes_tokens += sum(counter.count(f"- {path}: noted; {note}\n") for path, note in files.items())
     budget = summary_budget(
         job.budgets.summary, memory.compressed_tokens, notes_tokens, job.context.settings.compaction
     )
-    pinned = pins_cost(memory.pins, counter)
+    pinned = count_pins(memory.pins, counter)
     if pinned <= budget // 2:
         return budget, []
     if not set(job.pins) <= set(job.stored_pins):
@@ -123,8 +126,8 @@ def _finish(job: Job, layout: Layout | None, draft: _Draft, narrated: Narrated) 
         focus=fingerprint(job.arguments.get("focus") or ""),
         shown=rendered.shown,
     )
-    goals = memory.narrative.section("goal") or memory.narrative.items
-    new = NewVersion(version, rendered.text, memory, one_line(goals[0].text, 160) if goals else "")
+    goals = memory.narrative.get_section("goal") or memory.narrative.items
+    new = NewVersion(version, rendered.text, memory, fit_line(goals[0].text, 160) if goals else "")
     messages = job.assemble(layout, rendered.text) if layout and reading.source == "messages" else None
     return Revision(new, messages, narrated.usage, [*draft.warnings, *narrated.warnings])
 
@@ -140,16 +143,21 @@ def _render(job: Job, layout: Layout | None, draft: _Draft, memory: Memory, numb
         for passage in step.passages
         if passage.kind not in ("media", "thinking")
     )
-    rendered = render(memory, reading.session_id, number, draft.budget, reading.counter, tail)
-    if draft.room is None or not draft.steps or job.notes or reading.counter.text(rendered.text) < draft.room:
+    rendered = render_summary(memory, reading.session_id, number, draft.budget, reading.counter, tail)
+    if (
+        draft.room is None
+        or not draft.steps
+        or job.notes
+        or reading.counter.count(rendered.text) < draft.room
+    ):
         return rendered
     # A short history: a summary as long as what it replaces would be no use.
     shrunk = int(draft.room * _SHRUNK_SHARE)
     if job.joins_other_work and job.position.base:
         stored = job.context.store.summary(reading.session_id, job.position.base.number)
-        if shrunk < reading.counter.text(stored):
+        if shrunk < reading.counter.count(stored):
             return rendered  # but the session's summary must not dwindle for the sake of a short chat
-    return render(memory, reading.session_id, number, shrunk, reading.counter, tail)
+    return render_summary(memory, reading.session_id, number, shrunk, reading.counter, tail)
 
 
 def _coverage(job: Job, layout: Layout, number: int) -> Coverage:
@@ -168,3 +176,11 @@ def _coverage(job: Job, layout: Layout, number: int) -> Coverage:
         budgets=str(job.budgets),
         opening=() if thread else position.opening,
     )
+
+
+def _update_ledger(ledger: Ledger, steps: Sequence[Step], first_step: int) -> Ledger:
+    numbered = list(enumerate(steps, first_step))
+    quotes, messages = update_quotes(ledger.quotes, numbered)
+    terms, errors = update_terms(ledger.terms, numbered)
+    files = update_files(ledger.files, numbered)
+    return Ledger(quotes, files, terms, ledger.user_messages + messages, ledger.errors + errors)

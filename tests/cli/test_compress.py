@@ -8,7 +8,7 @@ import pytest
 from hermes_mcp.arguments import CompressArguments, PruneArguments
 from hermes_mcp.cli.compress import compress
 from hermes_mcp.cli.prune import prune
-from hermes_mcp.settings import database_path
+from hermes_mcp.settings import find_database_path
 from tests.support.command_line import audit, codex_log, result_of, run, saved
 
 SHORT_TAIL = ("--tail-tokens", 1000)
@@ -81,7 +81,7 @@ def test_warnings_go_to_stderr(command, tmp_path):
 @both_commands
 def test_a_dry_run_stores_nothing(command, history):
     assert "Would have" in run(command, history, *SHORT_TAIL, "--dry-run").stdout
-    assert not database_path().exists()
+    assert not find_database_path().exists()
 
 
 @both_commands
@@ -101,7 +101,7 @@ def test_a_bad_flag_is_refused_before_anything_is_stored(command, flags, cause, 
     printed = run(command, history, *SHORT_TAIL, *flags)
     assert printed.exit_code != 0
     assert cause in printed.stderr
-    assert not database_path().exists()
+    assert not find_database_path().exists()
 
 
 def test_a_write_that_fails_half_way_leaves_the_old_file(tmp_path, monkeypatch):

@@ -2,8 +2,8 @@ import re
 
 from hermes_mcp.cli.breakdown import ToolShare, by_tool, items_of
 from hermes_mcp.formats import read_history
-from hermes_mcp.settings import database_path
-from hermes_mcp.tokens import TokenCounter, count_tokens
+from hermes_mcp.settings import find_database_path
+from hermes_mcp.text.tokens import TokenCounter, count_tokens
 from tests.support.command_line import audit, codex_log, listing, result_of, run, saved
 from tests.support.logs import CodexLog
 
@@ -34,7 +34,7 @@ def test_the_largest_item_is_named_by_its_call_and_its_step():
 def test_the_savings_shown_are_what_the_commands_then_save(tmp_path):
     flags = (saved(tmp_path, audit()), "--tail-tokens", 1000)
     drawn = run("inspect", *flags).stdout
-    assert not database_path().exists()
+    assert not find_database_path().exists()
     shown = {
         name: int(n.replace(",", "")) for name, n in re.findall(r"(?m)^(\w+) +[█░]+ +([\d,]+) tokens", drawn)
     }

@@ -1,6 +1,6 @@
 import pytest
 
-from hermes_mcp.conversation import ref_of
+from hermes_mcp.model.conversation import make_ref
 from tests.support.command_line import MARKUP_AND_CODES, SPELLED_OUT, audit, run, saved
 
 ORIGINAL = f"\ufeffquokka {MARKUP_AND_CODES}\r\n\t日本語\0 \n" + "a long line " * 2000
@@ -13,22 +13,22 @@ def archive(tmp_path):
 
 
 def test_an_original_goes_to_a_pipe_whole_and_exact():
-    printed = run("recall", ref_of(ORIGINAL))
+    printed = run("recall", make_ref(ORIGINAL))
     assert (printed.stdout_bytes, printed.stderr) == (ORIGINAL.encode(), "")
 
 
 def test_pages_add_up_to_the_original():
-    first = run("recall", ref_of(ORIGINAL), "--max-chars", 100)
+    first = run("recall", make_ref(ORIGINAL), "--max-chars", 100)
     assert "offset=100" in first.stderr
     assert (
-        first.stdout_bytes + run("recall", ref_of(ORIGINAL), "--offset", 100).stdout_bytes
+        first.stdout_bytes + run("recall", make_ref(ORIGINAL), "--offset", 100).stdout_bytes
         == ORIGINAL.encode()
     )
 
 
 def test_a_search_covers_all_sessions_unless_one_is_named():
     found = run("recall", "quokka", "alert").stdout
-    assert ref_of(ORIGINAL) in found
+    assert make_ref(ORIGINAL) in found
     assert SPELLED_OUT in found
     assert "No original matches" in run("recall", "quokka", "--session", "plain").stdout
 
@@ -45,7 +45,7 @@ def test_hits_come_a_page_at_a_time():
     [
         (["ref:a000"], "There is no original 'ref:a000'"),
         (["quokka", "--session", "other"], "There is no session 'other'"),
-        ([ref_of(ORIGINAL), "--offset", 10**6], "the text has only"),
+        ([make_ref(ORIGINAL), "--offset", 10**6], "the text has only"),
     ],
 )
 def test_what_is_not_stored_is_named(arguments, cause):

@@ -3,7 +3,7 @@ import stat
 
 import pytest
 
-from hermes_mcp.settings import database_path
+from hermes_mcp.settings import find_database_path
 from hermes_mcp.store import Store
 from tests.store.make_golden import GOLDEN, SESSION
 from tests.support.command_line import MARKUP_AND_CODES, SPELLED_OUT, on_terminal, run
@@ -14,7 +14,7 @@ EXPORT = (GOLDEN / "session-v1.json").read_text(encoding="utf-8")
 
 @pytest.fixture
 def store():
-    return Store(database_path())
+    return Store(find_database_path())
 
 
 def listed(*arguments):
@@ -110,6 +110,7 @@ def test_stored_text_is_never_markup_or_terminal_codes(store, arguments):
 def test_an_export_cannot_be_written_over_the_store(store):
     put(store, "work", "one")
     assert (
-        "the store is kept under that name" in run("sessions", "export", "work", "-o", database_path()).stderr
+        "the store is kept under that name"
+        in run("sessions", "export", "work", "-o", find_database_path()).stderr
     )
     assert listed() == [["work", "-", "0", "1"]]

@@ -8,7 +8,7 @@ import threading
 import pytest
 
 from hermes_mcp.cli.terminal import printable, printable_line
-from hermes_mcp.conversation import ref_of
+from hermes_mcp.model.conversation import make_ref
 from tests.support.command_line import (
     COMMAND,
     MARKUP_AND_CODES,
@@ -108,7 +108,7 @@ def test_a_narrow_terminal_without_colour_loses_no_figure(tmp_path):
 
 def test_an_original_is_spelled_out_on_a_terminal(tmp_path):
     run("prune", saved(tmp_path, audit(1, result=lambda turn: MARKUP_AND_CODES)), "--session", "odd")
-    assert on_terminal("recall", ref_of(MARKUP_AND_CODES)) == f"{SPELLED_OUT}\r\n"
+    assert on_terminal("recall", make_ref(MARKUP_AND_CODES)) == f"{SPELLED_OUT}\r\n"
 
 
 def test_an_encoding_without_bars_gets_plain_ones(tmp_path):
@@ -125,7 +125,7 @@ def test_a_closed_pipe_ends_the_command_quietly(tmp_path):
     reading_end, writing_end = os.pipe()
     os.close(reading_end)
     with os.fdopen(writing_end, "wb") as pipe:
-        ran = subprocess.run([*COMMAND, "recall", ref_of(listing(0))], stdout=pipe, stderr=subprocess.PIPE)
+        ran = subprocess.run([*COMMAND, "recall", make_ref(listing(0))], stdout=pipe, stderr=subprocess.PIPE)
     assert (ran.returncode, ran.stderr) == (1, b"")
 
 

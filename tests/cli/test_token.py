@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from hermes_mcp.settings import database_path
+from hermes_mcp.settings import find_database_path
 from hermes_mcp.store import Store
 from hermes_mcp.store.access import Tokens
 from tests.support.command_line import run
@@ -10,14 +10,14 @@ from tests.support.stored import bytes_on_disk
 
 
 def owner_of(printed):
-    return Tokens(Store(database_path()).database).owner_of(printed.strip())
+    return Tokens(Store(find_database_path()).database).owner_of(printed.strip())
 
 
 def test_the_token_is_printed_alone_once_and_never_stored():
     added = run("token", "add", "ada@example.com")
     assert re.fullmatch(r"\S{40,}\n", added.output)
     assert owner_of(added.stdout) == "token:ada@example.com"
-    assert added.stdout.strip().encode() not in bytes_on_disk(Store(database_path()))
+    assert added.stdout.strip().encode() not in bytes_on_disk(Store(find_database_path()))
     assert re.fullmatch(r"ada@example.com\tactive\t[-\d :]+\n", run("token", "list").stdout)
 
 

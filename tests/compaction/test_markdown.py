@@ -1,7 +1,7 @@
 import pytest
 
 from hermes_mcp import Compactor
-from hermes_mcp.compaction.markdown import parse_narrative
+from hermes_mcp.text.markdown import parse_narrative
 
 STYLES = [
     "## Goal\n- ship\n## Progress\n### In Progress\n- test\n### Blocked\n- no key",

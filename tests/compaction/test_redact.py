@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hermes_mcp.compaction.redact import REDACTED, redact, redact_step
 from hermes_mcp.formats import read_history
+from hermes_mcp.text.redaction import REDACTED, redact, redact_step
 
 # Keys are put together here, so that no scanner takes this file for a leak.
 NOISE = "q7Zt4Lm9Xw2Rb8Kd5Vn3Hs6Jf1Gp0CyAe4Tu"

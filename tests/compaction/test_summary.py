@@ -3,7 +3,7 @@ import re
 import pytest
 
 from hermes_mcp import Compactor, InputError
-from hermes_mcp.tokens import count_tokens
+from hermes_mcp.text.tokens import count_tokens
 from tests.support.histories import call, filler, reply, user, work
 from tests.support.summaries import section, summarize
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from hermes_mcp.tokens import count_tokens
+from hermes_mcp.text.tokens import count_tokens
 from tests.support.scripted_model import PROVIDERS, Raw, ScriptedModel
 from tests.support.validity import faults
 

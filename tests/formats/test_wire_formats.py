@@ -1,8 +1,8 @@
 import pytest
 
 from hermes_mcp import Compactor
-from hermes_mcp.compaction.outline import outline_of, rebuilt
 from hermes_mcp.formats import read_history
+from hermes_mcp.model.memory import make_outline, rebuild_step
 from tests.support.histories import FORMATS, call, filler, history, reply, user, work
 from tests.support.validity import faults
 
@@ -28,7 +28,7 @@ def test_each_format_is_detected_and_read_into_the_same_steps(format):
 
     assert (read.format.name, read.faults) == (format, [])
     assert [step.role for step in read.steps] == ["user", "assistant", "assistant"]
-    exchanges = [(made.tool, made.fields, result.text) for made, result in read.steps[1].exchanges()]
+    exchanges = [(made.tool, made.fields, result.text) for made, result in read.steps[1].pair_calls()]
     assert exchanges == [("ls", {"path": "."}, "a.py"), ("pwd", {}, "/app")]
 
 
@@ -37,7 +37,7 @@ def test_a_step_is_rebuilt_from_its_outline_and_the_archive(format):
     edit = call("edit", "ok", path="a.py", edits=[{"old": "a: 1\nb", "new": ""}])
     step = read_history(history(format, reply("Editing.", edit))).steps[0]
 
-    again = rebuilt(outline_of(step), {passage.ref: passage.text for passage in step.passages})
+    again = rebuild_step(make_outline(step), {passage.ref: passage.text for passage in step.passages})
 
     assert [passage.text for passage in again.passages] == [passage.text for passage in step.passages]
     assert again.calls[0].fields == {"path": "a.py", "edits.0.old": "a: 1\nb", "edits.0.new": ""}
@@ -122,7 +122,7 @@ def test_calls_and_results_written_as_text_are_paired():
     written = reply("<function=bash>\n<parameter=command>ls</parameter>\n</function>")
 
     ((made, result),) = (
-        read_history(history("openai", written, user("OBSERVATION:\na.py"))).steps[0].exchanges()
+        read_history(history("openai", written, user("OBSERVATION:\na.py"))).steps[0].pair_calls()
     )
 
     assert (made.tool, made.fields, result.text) == ("bash", {"command": "ls"}, "OBSERVATION:\na.py")

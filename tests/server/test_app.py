@@ -5,7 +5,7 @@ from mcp import Client, MCPError
 
 from hermes_mcp import Compactor
 from hermes_mcp.server.app import create_server
-from hermes_mcp.tokens import count_tokens
+from hermes_mcp.text.tokens import count_tokens
 from tests.support.histories import history, refs_in, user, work
 
 

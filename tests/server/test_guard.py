@@ -4,7 +4,7 @@ from starlette.requests import Request
 
 from hermes_mcp import SettingsError
 from hermes_mcp.server.guard import Guard
-from hermes_mcp.settings import ServerSettings, database_path
+from hermes_mcp.settings import ServerSettings, find_database_path
 from hermes_mcp.store import LOCAL_OWNER
 from hermes_mcp.store.access import Tokens
 from hermes_mcp.store.database import Database
@@ -16,7 +16,7 @@ TEAM = ServerSettings(
 
 @pytest.fixture
 def tokens():
-    return Tokens(Database(database_path()))
+    return Tokens(Database(find_database_path()))
 
 
 def request(**headers):
@@ -69,7 +69,7 @@ async def test_the_first_token_closes_the_server_for_good(tokens):
 
     tokens.revoke("local")
     restarted = Guard(tokens, ServerSettings(), "localhost")
-    for change in (lambda: None, database_path().unlink):
+    for change in (lambda: None, find_database_path().unlink):
         change()
         for call in (request(), request(authorization="Bearer "), holder):
             for each in (guard, restarted):

@@ -12,7 +12,7 @@ import pytest
 from mcp import MCPError
 
 from bench.serving import COMMAND, history, http_server
-from hermes_mcp.conversation import REF_PATTERN
+from hermes_mcp.model.conversation import REF_PATTERN
 from hermes_mcp.store.access import Tokens
 from hermes_mcp.store.database import Database
 from tests.support.command_line import run

@@ -5,7 +5,7 @@ import time
 from contextlib import contextmanager
 
 from bench.serving import COMMAND, environment, history
-from hermes_mcp.settings import database_path
+from hermes_mcp.settings import find_database_path
 from hermes_mcp.store import Store
 from tests.support.scripted_model import ScriptedModel
 from tests.support.stored import put
@@ -34,7 +34,9 @@ class Wire:
 @contextmanager
 def served(settings):
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-    with subprocess.Popen(COMMAND, env=environment(database_path().parent, settings), **pipes) as process:
+    with subprocess.Popen(
+        COMMAND, env=environment(find_database_path().parent, settings), **pipes
+    ) as process:
         try:
             wire = Wire(process)
             client = {"name": "test", "version": "1"}
@@ -89,7 +91,7 @@ def test_a_client_that_stops_reading_ends_the_process():
 
 
 def test_retention_deletes_old_sessions_and_a_write_that_waits_does_not_keep_the_process():
-    store = Store(database_path())
+    store = Store(find_database_path())
     for name, days in [("stale", 32), ("recent", 29)]:
         put(store, name, name)
         with store.database.writing() as connection:

@@ -1,9 +1,9 @@
 import pytest
 
-from hermes_mcp.settings import database_path
+from hermes_mcp.settings import find_database_path
 from hermes_mcp.store import Store
 
 
 @pytest.fixture
 def store():
-    return Store(database_path())
+    return Store(find_database_path())

@@ -1,7 +1,7 @@
 import pytest
 
 from hermes_mcp import NotFoundError, StoreError
-from hermes_mcp.conversation import ref_of
+from hermes_mcp.model.conversation import make_ref
 from hermes_mcp.store import Store, VersionConflictError, upkeep
 from tests.support.stored import found, put, version
 
@@ -13,7 +13,7 @@ def test_what_is_committed_is_read_back_by_another_instance(store):
     reopened = Store(store.database.path)
     session = reopened.session("work")
     assert (session.versions, session.refs) == ([new.version], {ref})
-    assert reopened.texts([ref, ref_of("never stored")]) == {ref: text}
+    assert reopened.texts([ref, make_ref("never stored")]) == {ref: text}
     assert (reopened.summary("work", 1), reopened.memory("work", 1)) == (new.summary, new.memory)
 
 

@@ -9,7 +9,7 @@ from tests.support.scripted_model import PROVIDERS, ScriptedModel
 @pytest.fixture
 def model():
     for name in PROVIDERS:  # so that a short deadline is not spent on an import
-        importlib.import_module(f"hermes_mcp.summarizers.chats.{name}")
+        importlib.import_module(f"hermes_mcp.summarizers.llm.{name}")
     with ScriptedModel() as server:
         yield server
 

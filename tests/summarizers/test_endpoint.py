@@ -9,8 +9,8 @@ import pytest
 
 from hermes_mcp.errors import SummarizerError
 from hermes_mcp.settings import SummarizerSettings
-from hermes_mcp.summarizers import check_summarizer, model_summarizer
-from hermes_mcp.summarizers.endpoint import endpoint_of
+from hermes_mcp.summarizers.llm import check_summarizer, create_summarizer
+from hermes_mcp.summarizers.llm.endpoint import choose_endpoint
 from tests.summarizers.histories import assert_fell_back, assistant, exchange, turns, user, warning_of
 from tests.support.scripted_model import Fail, ScriptedModel, summary
 
@@ -90,10 +90,10 @@ async def test_a_url_that_cannot_be_parsed_is_named(compress, provider):
 
 def test_auto_takes_anthropic_only_if_its_key_is_set(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "dummy")
-    assert model_summarizer(SummarizerSettings()) is None
+    assert create_summarizer(SummarizerSettings()) is None
     monkeypatch.setenv("ANTHROPIC_API_KEY", "dummy")
-    assert endpoint_of(SummarizerSettings()).provider == "anthropic"
-    assert model_summarizer(SummarizerSettings(provider="extractive")) is None
+    assert choose_endpoint(SummarizerSettings()).provider == "anthropic"
+    assert create_summarizer(SummarizerSettings(provider="extractive")) is None
 
 
 def test_making_a_summarizer_imports_no_sdk():

@@ -2,12 +2,12 @@ import pytest
 
 from hermes_mcp.formats import read_history
 from hermes_mcp.settings import SummarizerSettings
-from hermes_mcp.summarizers.excerpts import chunks_of
+from hermes_mcp.summarizers.llm.chunks import split_chunks
 from tests.summarizers.histories import assistant, exchange, turns, user
 
 
 def chunks(messages, room=50_000, **settings):
-    return chunks_of(read_history(messages).steps, 7, room, SummarizerSettings(**settings))
+    return split_chunks(read_history(messages).steps, 7, room, SummarizerSettings(**settings))
 
 
 def test_each_entry_names_its_step_and_its_source():

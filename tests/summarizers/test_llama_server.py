@@ -14,7 +14,7 @@ import pytest
 
 from hermes_mcp import Compactor
 from hermes_mcp.settings import SummarizerSettings
-from hermes_mcp.summarizers import check_summarizer
+from hermes_mcp.summarizers.llm import check_summarizer
 from tests.summarizers.histories import assert_fell_back, turn, turns, warning_of
 
 pytestmark = pytest.mark.external

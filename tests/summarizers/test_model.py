@@ -2,7 +2,7 @@
 
 import pytest
 
-from hermes_mcp.tokens import count_tokens
+from hermes_mcp.text.tokens import count_tokens
 from tests.summarizers.histories import assistant, exchange, turn, turns, user
 from tests.support.scripted_model import summary
 

@@ -3,7 +3,7 @@
 import pytest
 
 from hermes_mcp.errors import NotFoundError
-from hermes_mcp.tokens import count_tokens
+from hermes_mcp.text.tokens import count_tokens
 from tests.summarizers.histories import assert_valid, section, turns
 from tests.support.scripted_model import Fail, summary
 

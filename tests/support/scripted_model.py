@@ -14,7 +14,7 @@ import time
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from hermes_mcp.tokens import count_tokens
+from hermes_mcp.text.tokens import count_tokens
 
 PROVIDERS = ("anthropic", "openai")
 _STOP_REASONS = {"stop": "end_turn", "length": "max_tokens", "content_filter": "refusal"}

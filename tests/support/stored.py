@@ -1,13 +1,13 @@
 """Records to put in a store without running a compaction."""
 
-from hermes_mcp.compaction.lineage import Version
-from hermes_mcp.compaction.memory import Memory
-from hermes_mcp.conversation import ref_of
-from hermes_mcp.store.records import Commit, NewVersion, Original
+from hermes_mcp.model.conversation import Original, make_ref
+from hermes_mcp.model.memory import Memory
+from hermes_mcp.model.versions import Version
+from hermes_mcp.store.records import Commit, NewVersion
 
 
 def original(text, kind="result"):
-    return Original(ref_of(text), text, len(text.split()), kind, "read notes.txt", 1)
+    return Original(make_ref(text), text, len(text.split()), kind, "read notes.txt", 1)
 
 
 def version(number=1, summary="A summary.", goal="A goal", method="notes"):
@@ -17,7 +17,7 @@ def version(number=1, summary="A summary.", goal="A goal", method="notes"):
 
 def put(store, session_id, *texts, **more):
     store.commit(session_id, Commit([original(text) for text in texts], **more))
-    return [ref_of(text) for text in texts]
+    return [make_ref(text) for text in texts]
 
 
 def found(store, term, session_id=None):

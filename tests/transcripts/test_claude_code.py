@@ -13,7 +13,7 @@ def log():
 
 def exchanges(log):
     steps = history_of(log).steps
-    return [[(call.id, result and result.text) for call, result in step.exchanges()] for step in steps[1:]]
+    return [[(call.id, result and result.text) for call, result in step.pair_calls()] for step in steps[1:]]
 
 
 def test_results_of_parallel_calls_are_kept_though_they_fork_the_tree(log):

@@ -6,8 +6,8 @@ import pytest
 
 from hermes_mcp import Compactor
 from hermes_mcp.compactor import context_of
-from hermes_mcp.conversation import ref_of
 from hermes_mcp.formats import read_history
+from hermes_mcp.model.conversation import make_ref
 from hermes_mcp.settings import LimitSettings
 from hermes_mcp.transcripts import read_transcript
 
@@ -74,7 +74,7 @@ async def test_every_log_is_summarized_with_every_call_and_result_archived(corpu
         for result, output in zip(results, raw_outputs, strict=True):
             assert all(text in result.text for text in texts_in(output)), path.name
 
-        originals = {ref_of(passage.text): passage.text for passage in [*calls, *results] if passage.text}
+        originals = {make_ref(passage.text): passage.text for passage in [*calls, *results] if passage.text}
         assert context_of(compactor).store.texts(originals) == originals, path.name
 
 

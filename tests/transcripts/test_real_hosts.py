@@ -84,7 +84,7 @@ def test_each_turn_is_read_once_after_the_plugin_compacted(machine):
 
     (log,) = machine.home.glob(".claude/projects/*/*.jsonl")
     steps = read_history(read_transcript(log, LimitSettings()).messages).steps
-    assert "<context_summary" in "".join(step.text_of("summary") for step in steps)
+    assert "<context_summary" in "".join(step.join_texts("summary") for step in steps)
     assert [step.typed for step in steps if step.typed] == [
         *(f"Read report {n}." for n in range(4)),
         "Never round the totals.",

@@ -5,8 +5,8 @@ from contextlib import closing
 import pytest
 
 from hermes_mcp.errors import HermesError
-from hermes_mcp.settings import database_path
-from hermes_mcp.tokens import MEDIA_TOKENS
+from hermes_mcp.settings import find_database_path
+from hermes_mcp.text.tokens import MEDIA_TOKENS
 from tests.support.histories import call, filler, history, refs_in, reply, text_of, user, work
 from tests.support.validity import faults
 
@@ -41,7 +41,7 @@ ODD_VALUES = [None, 7, True, {"rows": [1]}, [], [None, 3, ["x"], {"type": 5}, {"
 
 
 def stored():
-    with closing(sqlite3.connect(database_path())) as connection:
+    with closing(sqlite3.connect(find_database_path())) as connection:
         return [
             connection.execute(f"SELECT * FROM {table}").fetchall()
             for table in ("sessions", "versions", "originals", "appearances")

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from hermes_mcp import Compactor
-from hermes_mcp.tokens import TokenCounter, count_tokens
+from hermes_mcp.text.tokens import TokenCounter, count_tokens
 from tests.support.histories import (
     call,
     filler,

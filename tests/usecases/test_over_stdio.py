@@ -7,8 +7,8 @@ import sys
 import pytest
 from mcp import Client, StdioServerParameters
 
-from hermes_mcp.conversation import ref_of
-from hermes_mcp.tokens import TokenCounter, count_tokens
+from hermes_mcp.model.conversation import make_ref
+from hermes_mcp.text.tokens import TokenCounter, count_tokens
 from tests.support.histories import history, refs_in, reply, summaries_in, user, work
 from tests.support.validity import faults, new_faults
 
@@ -81,8 +81,8 @@ async def test_ten_rounds_with_restarts_leave_one_summary_ten_versions_and_every
             stored = await result_of(session, "get_summary", session_id=result["session_id"], version=version)
             assert f'version="{version}"' in stored
         assert len(shown) > 70
-        for ref in shown | {ref_of(step.calls[0].result) for step in steps}:
-            assert ref_of(await result_of(session, "recall", ref=ref)) == ref
+        for ref in shown | {make_ref(step.calls[0].result) for step in steps}:
+            assert make_ref(await result_of(session, "recall", ref=ref)) == ref
 
 
 async def test_the_server_lives_on_after_bad_calls():

@@ -6,8 +6,8 @@ import uuid
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from hermes_mcp.conversation import ref_of
-from hermes_mcp.tokens import TokenCounter
+from hermes_mcp.model.conversation import make_ref
+from hermes_mcp.text.tokens import TokenCounter
 from tests.support.histories import call, filler, history, refs_in, reply, strings, system, text_of, user
 from tests.support.validity import new_faults
 
@@ -82,7 +82,7 @@ async def check_nothing_is_lost(compactor, turns, result):
     for turn in turns:
         for text in (turn.text, *(made.result for made in turn.calls)):
             if text and text not in kept:
-                assert await compactor.recall(ref=ref_of(text), max_chars=10**6) == text
+                assert await compactor.recall(ref=make_ref(text), max_chars=10**6) == text
     for ref in refs_in(result.messages):
         assert await compactor.recall(ref=ref)
 

@@ -4,7 +4,7 @@ import re
 import pytest
 
 from hermes_mcp import Compactor
-from hermes_mcp.tokens import MEDIA_TOKENS, count_tokens
+from hermes_mcp.text.tokens import MEDIA_TOKENS, count_tokens
 from tests.support.histories import call, filler, history, refs_in, reply, strings, text_of, user, work
 from tests.support.validity import faults
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from hermes_mcp.errors import NotFoundError
-from hermes_mcp.tokens import count_tokens
+from hermes_mcp.text.tokens import count_tokens
 from tests.support.histories import filler, history, reply, summaries_in, system, user, work
 from tests.support.scripted_model import Fail, summary
 

@@ -1,6 +1,6 @@
 import pytest
 
-from hermes_mcp.tokens import TokenCounter
+from hermes_mcp.text.tokens import TokenCounter
 from tests.support.histories import history, reply, user, work
 from tests.support.validity import faults
 

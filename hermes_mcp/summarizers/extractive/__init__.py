@@ -6,13 +6,15 @@ Each module reads the new steps for one kind of item. Old items stay until news 
 from collections.abc import Iterable
 from dataclasses import replace
 
-from hermes_mcp.compaction.narrative import WRITTEN_WEIGHT, Item, Narrative
-from hermes_mcp.compaction.sentences import comparable, words
+from hermes_mcp.model.memory import WRITTEN_WEIGHT, Item, Narrative
 from hermes_mcp.summarizers.base import Assignment
-from hermes_mcp.summarizers.extractive import edits, effects, goal, plans, prose, runs, sources, status
+from hermes_mcp.summarizers.extractive.actions import find_file_notes, read_edits, read_effects, read_runs
+from hermes_mcp.summarizers.extractive.quotes import read_prose, read_sources
+from hermes_mcp.summarizers.extractive.status import infer_next_steps, read_goal, read_plans, read_status
 from hermes_mcp.summarizers.extractive.stretch import Stretch
+from hermes_mcp.text.language import normalize, split_words
 
-_READERS = (goal.read, plans.read, runs.read, effects.read, status.read, edits.read, sources.read, prose.read)
+_READERS = (read_goal, read_plans, read_runs, read_effects, read_status, read_edits, read_sources, read_prose)
 """In this order, since each leaves out what those before it have quoted."""
 _RECENCY = 1.5
 _FOCUS = 3.0
@@ -29,24 +31,24 @@ def extract(assignment: Assignment) -> Narrative:
         for item in assignment.previous.items
         if item.topic not in replaced
     ]
-    focus = {word for word in words(assignment.focus) if len(word) > 3 or not word.isascii()}
-    new = [_weighed(item, last, focus) for item in found]
-    new += status.next_step_if_none([*kept, *new])
-    notes = {**edits.file_notes(stretch), **assignment.previous.file_notes}
-    return Narrative(tuple(sorted(_distinct([*kept, *new]), key=lambda item: item.step)), notes)
+    focus = {word for word in split_words(assignment.focus) if len(word) > 3 or not word.isascii()}
+    new = [_weigh(item, last, focus) for item in found]
+    new += infer_next_steps([*kept, *new])
+    notes = {**find_file_notes(stretch), **assignment.previous.file_notes}
+    return Narrative(tuple(sorted(_drop_repeats([*kept, *new]), key=lambda item: item.step)), notes)
 
 
-def _weighed(item: Item, last: int, focus: set[str]) -> Item:
-    matches = len(focus.intersection(words(item.text))) if focus else 0
+def _weigh(item: Item, last: int, focus: set[str]) -> Item:
+    matches = len(focus.intersection(split_words(item.text))) if focus else 0
     weight = item.weight + _RECENCY * item.step / last + _FOCUS * min(matches, 2)
     return replace(item, weight=round(min(weight, _HEAVIEST), 2))
 
 
-def _distinct(items: Iterable[Item]) -> list[Item]:
+def _drop_repeats(items: Iterable[Item]) -> list[Item]:
     """Of items that say the same, a written one stays, or else the latest."""
     chosen: dict[tuple[str, str], Item] = {}
     for item in items:
-        key = item.section, comparable(item.text)
+        key = item.section, normalize(item.text)
         if key not in chosen or chosen[key].step:
             chosen[key] = item
     return list(chosen.values())

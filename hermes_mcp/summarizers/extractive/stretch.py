@@ -4,15 +4,19 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from hermes_mcp.compaction.actions import command_of, is_ours, shows_content
-from hermes_mcp.compaction.ledger.files import file_name
-from hermes_mcp.compaction.ledger.touches import touches
-from hermes_mcp.compaction.narrative import Item
-from hermes_mcp.compaction.outputs import has_failed, tally_of
-from hermes_mcp.conversation import Call, Result, Step
+from hermes_mcp.events.calls import find_command, find_touches, is_ours, shows_content
+from hermes_mcp.events.outcomes import find_tally, has_failed
+from hermes_mcp.model.conversation import Call, Result, Step
+from hermes_mcp.model.memory import Item
 from hermes_mcp.summarizers.base import Assignment
-from hermes_mcp.summarizers.extractive.plain import in_parts, joined, statements
-from hermes_mcp.summarizers.extractive.statement import Statement, Thought
+from hermes_mcp.summarizers.extractive.statements import (
+    Statement,
+    Thought,
+    group_statements,
+    join_statements,
+    split_statements,
+)
+from hermes_mcp.summary.files import get_file_name
 
 _CLOSING_TOOL = re.compile(r"attempt_completion|plan_mode_respond|final_answer|task_done|finish|respond")
 _THINKING_TOOL = re.compile(r"think|.*sequential_?thinking")
@@ -32,7 +36,7 @@ class Exchange:
 
     @cached_property
     def tally(self) -> str:
-        return tally_of(self.call, self.result) if self.command and self.result else ""
+        return find_tally(self.call, self.result) if self.command and self.result else ""
 
     @property
     def is_service(self) -> bool:
@@ -59,49 +63,49 @@ class Stretch:
         self.quoted: set[str] = set()
         """Statements, and refs of calls, that an item already has."""
 
-    def earlier(self, topic_prefix: str) -> list[Item]:
+    def find_earlier(self, topic_prefix: str) -> list[Item]:
         return [item for item in self.assignment.previous.items if item.topic.startswith(topic_prefix)]
 
     @cached_property
     def exchanges(self) -> list[Exchange]:
         return [
-            _exchange(number, call, result)
+            _read_exchange(number, call, result)
             for number, step in self.steps.items()
-            for call, result in step.exchanges()
+            for call, result in step.pair_calls()
             if not any(tool.fullmatch(call.tool) for tool in (_CLOSING_TOOL, _THINKING_TOOL))
             and not is_ours(call)
         ]
 
     @cached_property
     def speeches(self) -> dict[int, Speech]:
-        return {number: _speech(step) for number, step in self.steps.items() if step.role == "assistant"}
+        return {number: _read_speech(step) for number, step in self.steps.items() if step.role == "assistant"}
 
     def quote(self, chosen: list[Statement], limit: int) -> str:
         """As many of the statements as fit and are not quoted yet. No later item will repeat them."""
         fresh = [statement for statement in chosen if statement not in self.quoted]
-        taken = next(iter(in_parts(fresh, limit)), [])
+        taken = next(iter(group_statements(fresh, limit)), [])
         self.quoted.update(taken)
-        return joined(taken)
+        return join_statements(taken)
 
 
-def file_names(paths: list[str], limit: int = 8) -> str:
-    names = list(dict.fromkeys(map(file_name, paths)))
+def join_file_names(paths: list[str], limit: int = 8) -> str:
+    names = list(dict.fromkeys(map(get_file_name, paths)))
     return ", ".join(names[:limit]) + (f" and {len(names) - limit} more" if len(names) > limit else "")
 
 
-def _exchange(number: int, call: Call, result: Result | None) -> Exchange:
+def _read_exchange(number: int, call: Call, result: Result | None) -> Exchange:
     failed = result is not None and has_failed(call, result)
-    touched = [] if failed else touches(call, result)
+    touched = [] if failed else find_touches(call, result)
     changed = [path for path, action in touched if action != "read"]
     read = [path for path, action in touched if action == "read"]
-    return Exchange(number, call, result, command_of(call), failed, changed, read)
+    return Exchange(number, call, result, find_command(call), failed, changed, read)
 
 
-def _speech(step: Step) -> Speech:
-    text = step.text_of("assistant")
+def _read_speech(step: Step) -> Speech:
+    text = step.join_texts("assistant")
     said, thought = (
         [_TAGGED_THINKING.sub("", text)],
-        [step.text_of("thinking"), *_TAGGED_THINKING.findall(text)],
+        [step.join_texts("thinking"), *_TAGGED_THINKING.findall(text)],
     )
     closes_turn = not step.calls
     for call in step.calls:
@@ -114,7 +118,11 @@ def _speech(step: Step) -> Speech:
         elif isinstance(plan := call.fields.get("plan"), str):
             said.append(plan)
     return Speech(
-        [*map(Statement, statements("\n".join(said)))],
-        [*map(Thought, statements("\n".join(thought)))],
+        [*map(Statement, split_statements("\n".join(said)))],
+        [*map(Thought, split_statements("\n".join(thought)))],
         closes_turn,
     )
+
+
+def is_planning(call: Call) -> bool:
+    return bool(re.search(r"todo|plan|task_?(?:create|update|list|get)", call.tool.lower()))

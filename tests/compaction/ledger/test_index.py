@@ -1,7 +1,7 @@
 import json
 from itertools import islice, product
 
-from hermes_mcp.tokens import count_tokens
+from hermes_mcp.text.tokens import count_tokens
 from tests.support.histories import call, reply, user, work
 from tests.support.summaries import section, summarize
 

@@ -1,0 +1,1 @@
+"""Compaction and pruning, as the stages load, plan, summarize, finish and commit."""

@@ -1,0 +1,1 @@
+"""The immutable types that everything else works on. Their field names and defaults are stored formats."""

@@ -1,0 +1,145 @@
+"""A conversation in the neutral form that every format is read into: steps, made of passages."""
+
+import hashlib
+import string
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Message = dict[str, Any]
+"""One entry of a history, as the provider's API spells it."""
+
+Place = tuple[int | str, ...]
+"""The indexes and keys that lead from a history to one value inside it."""
+
+Kind = Literal[
+    "system", "user", "host", "assistant", "thinking", "call", "result", "media", "summary", "notes"
+]
+"""`user` text holds something that the person typed; `host` text only has the user's role."""
+
+REF_PATTERN = r"ref:[a-z][0-9]{15}"
+
+
+def make_ref(text: str) -> str:
+    """Name a text by its content. Digits, because they cost a third of a token each."""
+    number = int.from_bytes(hashlib.sha256(text.encode()).digest()[:16])
+    letter, digits = divmod(number % (26 * 10**15), 10**15)
+    return f"ref:{string.ascii_lowercase[letter]}{digits:015d}"
+
+
+def fingerprint(*parts: str) -> str:
+    return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Passage:
+    """One original: the unit that is archived, searched, and named by a ref."""
+
+    kind: Kind
+    text: str
+    ref: str
+    typed: str = ""
+    """The part of `text` that the person typed."""
+    place: Place | None = None
+    """Where a stub may be written. None if the provider would refuse one."""
+
+    @property
+    def as_sent(self) -> str:
+        """The text as the provider receives it, which is what it costs."""
+        return self.text
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Call(Passage):
+    tool: str
+    id: str = ""
+    fields: Mapping[str, str] = field(default_factory=dict)
+    """The arguments as plain text, nested ones under keys like `edits.0.path`, raw ones under ``""``."""
+    wire: str = ""
+    """The arguments in the format's own encoding."""
+    needs_result: bool = True
+
+    @property
+    def as_sent(self) -> str:
+        return self.wire
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Result(Passage):
+    call: int | None = None
+    """Position among the step's calls. None for an orphan."""
+    flagged: bool = False
+    """The format itself marks it as an error."""
+    lead: str = ""
+    """The words by which a host marks a result in user text. A stub keeps them."""
+
+
+def make_passage(kind: Kind, text: str, place: Place | None = None, *, typed: str = "") -> Passage:
+    return Passage(kind=kind, text=text, ref=make_ref(text), typed=typed, place=place)
+
+
+def join_fields(fields: Mapping[str, str]) -> str:
+    """Arguments as they are archived: decoded, so that they can be read and searched."""
+    return "\n".join(f"{key}: {value}" if key else value for key, value in fields.items())
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """A user message, or an assistant message with all its results. Cuts fall only between steps.
+
+    A `fixed` step is never summarized: a system message, or a provider's own signed compaction.
+    """
+
+    role: Literal["user", "assistant", "fixed"]
+    passages: tuple[Passage, ...]
+    messages: tuple[int, ...] = ()
+    """Indexes into the history."""
+
+    @property
+    def typed(self) -> str:
+        return "\n".join(passage.typed for passage in self.passages if passage.typed)
+
+    @property
+    def request(self) -> str:
+        """What the person typed as a message, not as an answer inside a tool's result."""
+        return "\n".join(passage.typed for passage in self.passages if passage.kind == "user")
+
+    @property
+    def calls(self) -> list[Call]:
+        return [passage for passage in self.passages if isinstance(passage, Call)]
+
+    @property
+    def results(self) -> list[Result]:
+        return [passage for passage in self.passages if isinstance(passage, Result)]
+
+    @property
+    def awaits_result(self) -> bool:
+        return any(call.needs_result and result is None for call, result in self.pair_calls())
+
+    def join_texts(self, kind: Kind) -> str:
+        return "\n".join(passage.text for passage in self.passages if passage.kind == kind)
+
+    def pair_calls(self) -> Iterator[tuple[Call, Result | None]]:
+        answers = {result.call: result for result in self.results}
+        for position, call in enumerate(self.calls):
+            yield call, answers.get(position)
+
+    def walk_passages(self) -> Iterator[tuple[Passage, Call | None]]:
+        """Each passage, with the call that it is or that it answers."""
+        calls = self.calls
+        for passage in self.passages:
+            if isinstance(passage, Result) and passage.call is not None:
+                yield passage, calls[passage.call]
+            else:
+                yield passage, passage if isinstance(passage, Call) else None
+
+
+@dataclass(frozen=True, slots=True)
+class Original:
+    ref: str
+    text: str
+    tokens: int
+    kind: Kind
+    source: str
+    """For a call or a result, the call in a few words."""
+    step: int

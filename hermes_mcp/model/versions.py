@@ -1,0 +1,107 @@
+"""A session's versions: what each covers, and the marker by which a summary names its version."""
+
+import html
+import re
+from dataclasses import dataclass, field
+from typing import Literal
+
+from hermes_mcp.model.conversation import fingerprint
+from hermes_mcp.results import Method
+
+Source = Literal["messages", "log"]
+
+
+SUMMARY_OPENING = "<context_summary"
+
+_SUMMARY = re.compile(
+    r'<context_summary session="(?P<session>[^"\n]{1,1200})" version="(?P<version>\d{1,9})" digest="\w*">'
+    r"(?P<body>.*)</context_summary>",
+    re.DOTALL,
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Edge:
+    """How the newest steps were left by a call, so that the same can be done again, byte for byte."""
+
+    end: str
+    """The chain over the whole history of that call."""
+    excerpt: tuple[int, int] | None = None
+    """In its newest step, results over the first number of tokens were cut to the second."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Coverage:
+    source: Source
+    thread: int
+    """The number of the thread's first version."""
+    chain: str
+    steps: int
+    """How many steps of the session lie before the cut."""
+    edge: Edge
+    request: str = ""
+    """The fingerprint of the request that was repeated after the summary."""
+    budgets: str = ""
+    opening: tuple[str, ...] = ()
+    """In a thread's first version, its first steps: an edited history still shares most of them."""
+
+
+@dataclass(frozen=True)
+class Shown:
+    """What a summary holds in full, for the report."""
+
+    user_messages: int = 0
+    files: int = 0
+    errors: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Version:
+    number: int
+    parent: int | None
+    digest: str
+    method: Method | None
+    steps: int
+    """The highest step number that it or an ancestor was sent."""
+    coverage: Coverage | None = None
+    """None if it was made from notes or pins alone."""
+    notes: str = ""
+    focus: str = ""
+    """Both are fingerprints of what the call was given."""
+    shown: Shown = field(default_factory=Shown)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pruning:
+    """The session's last call that only pruned."""
+
+    version: int | None
+    chain: str
+    edge: Edge
+
+
+@dataclass(frozen=True)
+class Marker:
+    session_id: str
+    version: int
+    digest: str
+    """Of the body as it came back, so that an edited summary is not taken for the stored one."""
+    body: str
+
+
+def hash_body(body: str) -> str:
+    return fingerprint(*body.split())[:8]
+
+
+def add_marker(body: str, session_id: str, version: int) -> str:
+    attributes = f'session="{html.escape(session_id)}" version="{version}" digest="{hash_body(body)}"'
+    return f"{SUMMARY_OPENING} {attributes}>\n{body}\n</context_summary>"
+
+
+def read_marker(text: str) -> Marker | None:
+    found = _SUMMARY.fullmatch(text)
+    if not found:
+        return None
+    return Marker(
+        html.unescape(found["session"]), int(found["version"]), hash_body(found["body"]), found["body"]
+    )

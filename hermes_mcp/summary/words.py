@@ -1,0 +1,136 @@
+"""User's Words: what the person typed, verbatim. Long messages are weighed sentence by sentence."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+
+from hermes_mcp.model.conversation import Step
+from hermes_mcp.model.memory import Quote
+from hermes_mcp.text.language import find_cues, load_common_words, split_sentences, split_words
+
+RULE_WEIGHT = 6.5
+"""Quotes at least this heavy are taken for rules or corrections, and leave last."""
+FILLER_WEIGHT = 1.0
+
+_SHORT_CHARS = 320
+_PASTE_CHARS = 1_500
+_KEPT_CHARS = 64_000
+_CODE_SIGNS = re.compile(r"[{}\[\]<>=|;\\]|\d\d:\d\d|^\s{2,}\S|^\s*(?:at |\$ |> |[+@])")
+_FOREIGN_LETTER = re.compile(r"[^\x00-\x7f\W]")
+_WONDERING = re.compile(r"\W*i (?:do not|don['’]?t) (?:see|know|get|understand|remember)\b", re.IGNORECASE)
+_CORRECTION = re.compile(r"\W*(?:no|nope|wrong|actually|only)\b[ ,.!]+\w", re.IGNORECASE)
+
+
+def update_quotes(
+    quotes: Sequence[Quote], steps: Iterable[tuple[int, Step]]
+) -> tuple[tuple[Quote, ...], int]:
+    """The quotes worth keeping after `steps`, and how many messages were new."""
+    known = {quote.ref for quote in quotes}
+    new: list[Quote] = []
+    count = 0
+    for number, step in steps:
+        for passage in step.passages:
+            if passage.typed and passage.ref not in known:
+                known.add(passage.ref)
+                new += split_quotes(passage.typed, number, passage.ref)
+                count += 1
+    if not new:
+        return tuple(quotes), 0
+    return _keep_heaviest([*quotes, *_discount_repetition(new, quotes)]), count
+
+
+def rank_quotes(quotes: Sequence[Quote]) -> list[Quote]:
+    """After the rules, the newest long message counts for most: it is usually the present brief."""
+    brief = max((quote.step for quote in quotes if quote.parts > 1), default=None)
+
+    def rank(quote: Quote) -> tuple[float, int, int]:
+        raised = min(quote.weight + 2, RULE_WEIGHT - 0.1) if quote.step == brief else 0
+        return -max(quote.weight, raised), -quote.step, quote.part
+
+    return sorted(quotes, key=rank)
+
+
+def split_quotes(text: str, step: int, ref: str) -> list[Quote]:
+    if len(text) <= _SHORT_CHARS:
+        return [Quote(step, ref, text, _weigh_message(text))]
+    parts = list(split_sentences(text))
+    is_english = not load_common_words().isdisjoint(split_words(text[:2_000]))
+    weights, fenced = [], False
+    for position, part in enumerate(parts):
+        fenced ^= part.count("```") % 2 == 1
+        at_edge = position < 2 or position >= len(parts) - 2
+        stands_out = is_english and not fenced and _is_foreign(part)
+        weights.append(_weigh_sentence(part, len(text), at_edge=at_edge, fenced=fenced) + 2 * stands_out)
+    for position in range(1, len(parts)):
+        # The sentence after a rule often holds its reason or its exception.
+        if weights[position - 1] >= RULE_WEIGHT and not parts[position - 1].endswith("\n"):
+            weights[position] = max(weights[position], RULE_WEIGHT - 1)
+    return [
+        Quote(step, ref, part, weight, position, len(parts))
+        for position, (part, weight) in enumerate(zip(parts, weights, strict=True))
+    ]
+
+
+def _weigh_message(text: str) -> float:
+    cues, brevity = find_cues(text), 1 - len(text) / _SHORT_CHARS
+    if ("rule" in cues and not _WONDERING.match(text)) or _CORRECTION.match(text):
+        return 9 + brevity
+    if len(split_words(text)) <= (3 if "assent" in cues else 1) and not re.search(r"[\d/_=?]|\w\.\w", text):
+        return FILLER_WEIGHT
+    return 6 + brevity + ("preference" in cues) + _is_foreign(text) - text.endswith(("?", "？"))
+
+
+def _weigh_sentence(text: str, message_chars: int, *, at_edge: bool, fenced: bool) -> float:
+    """People write their own words before and after what they paste."""
+    is_paste = message_chars > _PASTE_CHARS
+    if fenced or len(_CODE_SIGNS.findall(text)) > 1 + len(text) / 30 or len(text.strip()) < 4:
+        return 2 + at_edge - is_paste / 2
+    cues, base = find_cues(text), (3.5 if is_paste else 5) + 2 * at_edge - len(text) / 600
+    if _CORRECTION.match(text) or ("rule" in cues and "rule" in find_cues(text[:36])):
+        return min(9.0, max(base + 2.5, 6) + 1.5)  # an order opens with its cue; a description buries it
+    if "rule" in cues:
+        return min(9.0, max(base + 2.5, 6))
+    return min(base + 1.2 * ("preference" in cues), 7.5)
+
+
+def _is_foreign(text: str) -> bool:
+    """Prose in another language than the cues know best gets the benefit of the doubt."""
+    return not text.isascii() and len(_FOREIGN_LETTER.findall(text)) > 1 and len(split_words(text)) > 3
+
+
+def _discount_repetition(new: list[Quote], old: Sequence[Quote]) -> list[Quote]:
+    """Whatever its language, a rule is said once or twice, and boilerplate many times."""
+    seen = Counter(pair for quote in (*old, *new) for pair in _pair_words(quote.text))
+
+    def discount(text: str, weight: float) -> float:
+        pairs = _pair_words(text)
+        return weight - 4 * sum(min(seen[pair] - 1, 24) for pair in pairs) / (24 * len(pairs) or 1)
+
+    first_of: dict[str, Quote] = {quote.text.strip(): quote for quote in old}
+    marked = []
+    for quote in new:
+        parts = list(split_sentences(quote.text)) if quote.parts == 1 else []
+        if first_of.setdefault(quote.text.strip(), quote) is not quote:
+            weight = min(quote.weight, 2)
+        elif len(parts) > 1:  # a short message stays or leaves whole, and weighs what its best sentence does
+            weight = max(discount(part, _weigh_message(part.strip())) for part in parts)
+        else:
+            weight = discount(quote.text, quote.weight)
+        marked.append(Quote(quote.step, quote.ref, quote.text, round(weight, 2), quote.part, quote.parts))
+    return marked
+
+
+def _pair_words(text: str) -> set[tuple[str, str]]:
+    return set(pairwise(split_words(text)))
+
+
+def _keep_heaviest(quotes: list[Quote]) -> tuple[Quote, ...]:
+    """Twice what the largest summary can show. The rest is in the archive."""
+    room, kept = _KEPT_CHARS, set()
+    for position in sorted(range(len(quotes)), key=lambda at: (-quotes[at].weight, -at)):
+        room -= len(quotes[position].text) + 20
+        if room < 0:
+            break
+        kept.add(position)
+    return tuple(quote for position, quote in enumerate(quotes) if position in kept)

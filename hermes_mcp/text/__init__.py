@@ -1,0 +1,1 @@
+"""Operations on plain text, which know nothing of formats or sessions."""

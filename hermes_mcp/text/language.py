@@ -1,0 +1,110 @@
+"""Text in any language: its lines, sentences and words, and the cue words of `data/cues.toml`."""
+
+import re
+import tomllib
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache
+from importlib.resources import files
+from typing import Literal, NamedTuple, get_args
+
+ANSI = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+
+
+CJK = r"\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\uff66-\uff9f"
+"""Scripts that write no spaces between words, or glue particles onto them."""
+
+_BOUNDARY = re.compile(
+    r"[.!?。！？।؟\n]"  # first and alone, so that the search can skip to it
+    r"(?:(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!^\d\.)[\"')*]*[ \t]+\n*"
+    r"|(?<=\n)\n*|(?<![.!?])[。！？।؟]*\s*)",
+    re.MULTILINE,
+)
+_WORD = re.compile(rf"[{CJK}]|[^\W{CJK}]+")
+_LOWERED_WORDS = bytes(
+    ord(sign.lower() if re.match(r"\w", sign, re.ASCII) else " ") for sign in map(chr, range(256))
+)
+
+
+Cue = Literal["rule", "preference", "assent", "reason", "choice", "finding", "doubt", "looking", "open_work"]
+
+_CUE_WORD = re.compile(r"\w+(?:'\w+)?")
+
+
+def fit_line(text: str, limit: int) -> str:
+    text = text[: limit * 4]
+    text = " ".join((ANSI.sub("", text) if "\x1b" in text else text).split())
+    return text if len(text) <= limit else text[: limit - 1].rstrip() + "…"
+
+
+def split_sentences(text: str, longest: int = 600) -> Iterator[str]:
+    """Pieces that join back into `text` exactly."""
+    start = 0
+    for end in [*(boundary.end() for boundary in _BOUNDARY.finditer(text)), len(text)]:
+        while start < end:
+            stop = (
+                end
+                if end - start <= longest
+                else text.rfind(" ", start + 1, start + longest) + 1 or start + longest
+            )
+            yield text[start:stop]
+            start = stop
+
+
+def split_words(text: str) -> list[str]:
+    if text.isascii():  # the same result, several times faster
+        return text.encode().translate(_LOWERED_WORDS).decode().split()
+    return _WORD.findall(text.lower())
+
+
+def normalize(text: str) -> str:
+    """A key under which texts that differ only in case and punctuation are the same."""
+    return " ".join(split_words(text)) or text
+
+
+class _Table(NamedTuple):
+    by_first_word: dict[str, list[tuple[Cue, str]]]
+    fragments: dict[Cue, list[str]]
+
+
+def find_cues(text: str) -> set[Cue]:
+    """Looked up by first word, which is many times faster than one pattern of all the phrases."""
+    table = _load_table()
+    words = _CUE_WORD.findall(text.lower().replace("’", "'"))
+    spaced = f" {' '.join(words)} "
+    found = {
+        cue
+        for word in table.by_first_word.keys() & words
+        for cue, phrase in table.by_first_word[word]
+        if (re.search(phrase.replace("*", r"\w*"), spaced) if "*" in phrase else phrase in spaced)
+    }
+    if not text.isascii():
+        found.update(
+            cue for cue, fragments in table.fragments.items() if any(map(text.__contains__, fragments))
+        )
+    return found
+
+
+@cache
+def load_common_words() -> frozenset[str]:
+    """English words that say nothing about a subject."""
+    return frozenset(_split_entries(_load_lists()["common"]["phrases"]))
+
+
+@cache
+def _load_lists() -> dict[str, dict[str, str]]:
+    return tomllib.loads((files("hermes_mcp") / "data" / "cues.toml").read_text("utf-8"))
+
+
+@cache
+def _load_table() -> _Table:
+    table = _Table(defaultdict(list), {})
+    for cue in get_args(Cue):
+        for phrase in _split_entries(_load_lists()[cue]["phrases"]):
+            table.by_first_word[phrase.split()[0]].append((cue, f" {phrase} "))
+        table.fragments[cue] = _split_entries(_load_lists()[cue].get("fragments", ""))
+    return table
+
+
+def _split_entries(listed: str) -> list[str]:
+    return [entry.strip() for entry in listed.split(",") if entry]
