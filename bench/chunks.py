@@ -14,6 +14,8 @@ from tempfile import TemporaryDirectory
 import click
 
 from hermes_mcp import Compactor
+from hermes_mcp.formats import FORMATS
+from hermes_mcp.formats.base import MessageCounter
 from hermes_mcp.model.conversation import Message, fingerprint
 from hermes_mcp.text.tokens import TokenCounter
 from tests.summarizers.histories import turn
@@ -49,10 +51,10 @@ def main(tokens: int, window: int, seconds: float, provider: str) -> None:
 
 
 def history_of(tokens: int) -> list[Message]:
-    counter, messages = TokenCounter(), []
+    counter, messages = MessageCounter(FORMATS["openai"], TokenCounter()), []
     while tokens > 0:
         messages += (latest := turn(len(messages)))
-        tokens -= counter.messages(latest)
+        tokens -= counter.count_all(latest)
     return messages
 
 

@@ -21,12 +21,12 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 
-import hermes_mcp.store.migrations  # noqa: F401  (so that no child spends its short life importing it)
+import hermes_mcp.store.sqlite.migrations  # noqa: F401  (so that no child spends its short life importing it)
 from bench.serving import environment, history
 from hermes_mcp import Compactor, HermesError
 from hermes_mcp.model.conversation import REF_PATTERN, make_ref
 from hermes_mcp.settings import find_database_path
-from hermes_mcp.store import Store
+from hermes_mcp.store import open_database
 from hermes_mcp.text.tokens import get_encoding
 
 _FORK = multiprocessing.get_context("fork")
@@ -134,14 +134,15 @@ def _is_being_written(path: Path) -> bool:
 
 
 def _faults(home: Path, outcomes: list[Answer | str]) -> list[str]:
-    store = Store(find_database_path(home))
+    database = open_database(home)
+    store = database.open_store()
     faults = [each for each in outcomes if isinstance(each, str)]
     try:
-        store.check()
+        database.check()
         for answer in (each for each in outcomes if isinstance(each, Answer)):
-            if store.summary(answer.session_id, answer.version) != answer.summary:
+            if store.read_summary(answer.session_id, answer.version) != answer.summary:
                 faults.append(f"{answer.session_id} has another version {answer.version}")
-            if not answer.refs or answer.refs != set(map(make_ref, store.texts(answer.refs).values())):
+            if not answer.refs or answer.refs != set(map(make_ref, store.read_texts(answer.refs).values())):
                 faults.append(f"{answer.session_id} lacks originals of version {answer.version}")
     except HermesError as error:
         faults.append(str(error))

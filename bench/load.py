@@ -20,9 +20,8 @@ import httpx2
 from mcp import Client
 
 from bench.serving import HttpServer, history, history_of, http_server, turn
-from hermes_mcp.settings import find_database_path
-from hermes_mcp.store.access import Tokens
-from hermes_mcp.store.database import Database
+from hermes_mcp.store import open_database
+from hermes_mcp.store.access import issue_token
 
 _LONGEST_PAUSE_SECONDS = 2
 _MIX = {"get_summary": 7, "recall": 2, "compress_context": 1}
@@ -88,17 +87,22 @@ async def _watch_memory(server: HttpServer, until: float, tally: Tally) -> None:
 
 async def measure(home: Path, clients: int, seconds: float, megabytes: float) -> tuple[Tally, Tally, Tally]:
     """One client alone; one beside a large compaction; all beside one large compaction after another."""
-    tokens, request = Tokens(Database(find_database_path(home))), _large_request(megabytes)
+    database, request = open_database(home), _large_request(megabytes)
     idle, beside, busy = Tally(), Tally(), Tally()
     async with AsyncExitStack() as stack:
         server, agents = stack.enter_context(http_server(home)), {}
-        headers = {"Authorization": f"Bearer {tokens.add('large')}", "Content-Type": "application/json"}
+        headers = {
+            "Authorization": f"Bearer {issue_token(database, 'large')}",
+            "Content-Type": "application/json",
+        }
         http = await stack.enter_async_context(
             httpx2.AsyncClient(base_url=server.url, headers=headers, timeout=None)
         )
         for number in range(clients):
             name, mode = f"agent{number}", ("auto", "legacy")[number % 2]
-            agents[name] = await stack.enter_async_context(server.client("http", tokens.add(name), mode))
+            agents[name] = await stack.enter_async_context(
+                server.client("http", issue_token(database, name), mode)
+            )
             await idle.call(agents[name], "compress_context", session_id="work", messages=history(name, 8))
         for _ in range(_IDLE_PROBES):
             await idle.call(agents["agent0"], "get_summary", session_id="work")

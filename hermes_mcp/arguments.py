@@ -4,19 +4,23 @@ import json
 import os
 from collections.abc import Mapping
 from functools import cache
-from typing import Annotated, Any, Literal, TypeVar, cast
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar, cast
 
 from pydantic import ConfigDict, Field, SkipValidation, TypeAdapter, ValidationError, with_config
 from typing_extensions import TypedDict
 
 from hermes_mcp.errors import InputError
+from hermes_mcp.formats import FORMATS
 from hermes_mcp.model.conversation import Message
 from hermes_mcp.settings import LimitSettings
 
 MIN_SUMMARY_TOKENS = 300
 """Room for the marker, the preamble and the headings."""
 
-FormatName = Literal["openai", "anthropic", "responses", "claude-code"]
+if TYPE_CHECKING:
+    FormatName = str
+else:
+    FormatName = Literal[tuple(FORMATS)]
 _Count = Annotated[int, Field(ge=0, le=10**9)]
 _Positive = Annotated[int, Field(ge=1, le=10**9)]
 SessionId = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f]+$")]
@@ -124,10 +128,6 @@ def _check_messages(messages: Any, limits: LimitSettings) -> None:
     for index, message in enumerate(messages):
         if not isinstance(message, dict):
             raise InputError(f"messages[{index}] must be an object, not {type(message).__name__}.")
-        if not isinstance(message.get("role", message.get("type")), str):
-            raise InputError(
-                f"messages[{index}] is not a message: it needs a `role`, or the `type` of a Responses item."
-            )
 
 
 class _Cleaner:

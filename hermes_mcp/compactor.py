@@ -1,12 +1,11 @@
-"""The Python API. The server, the command line and the hosts' plugins are thin doors onto it."""
+"""The Python API. The server, the command line and the hosts' plugins all call it."""
 
 import asyncio
 import copy
 import os
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, Self, Unpack
 
 from hermes_mcp.arguments import (
     CompressArguments,
@@ -15,15 +14,17 @@ from hermes_mcp.arguments import (
     SummaryArguments,
     validate_arguments,
 )
+from hermes_mcp.engine.compress import compress
+from hermes_mcp.engine.prune import prune
+from hermes_mcp.engine.request import Caller, parse_compress, parse_prune
+from hermes_mcp.engine.summarize import ModelAccess
 from hermes_mcp.results import CompactionResult
 from hermes_mcp.search.recall import recall
 from hermes_mcp.search.summaries import get_summary
-from hermes_mcp.settings import find_database_path, load_settings
-from hermes_mcp.store import Store
+from hermes_mcp.settings import load_settings
+from hermes_mcp.store import open_database
+from hermes_mcp.store.protocol import SessionListing
 from hermes_mcp.summarizers.llm import create_summarizer
-from hermes_mcp.usecases.compress import compress
-from hermes_mcp.usecases.context import Caller, Context
-from hermes_mcp.usecases.prune import prune
 
 
 class Compactor:
@@ -31,6 +32,8 @@ class Compactor:
 
     `home` holds `config.toml` and `hermes.db`. `settings` overrides the file and the environment,
     as in `{"compaction": {"tail_tokens": 8000}}`. One instance can serve any number of sessions at once.
+
+    `settings`, `bind` and `list_sessions` serve this package's server and commands, and may change.
     """
 
     def __init__(
@@ -39,43 +42,51 @@ class Compactor:
         settings: Mapping[str, Mapping[str, Any]] | None = None,
     ) -> None:
         folder = None if home is None else Path(home)
-        loaded = load_settings(folder, settings)
-        self._context = Context(
-            loaded, Store(find_database_path(folder)), create_summarizer(loaded.summarizer), Caller()
-        )
+        self.settings = load_settings(folder, settings)
+        self._summarizer = create_summarizer(self.settings.summarizer)
+        self._database = open_database(folder)
+        self._caller, self._store = Caller(), self._database.open_store()
 
     async def compress_context(self, /, **arguments: Unpack[CompressArguments]) -> CompactionResult:
         """Replace older turns with a summary, or store one from a host's log or from notes."""
         valid = await asyncio.to_thread(
-            validate_arguments, CompressArguments, arguments, self._context.settings.limits
+            validate_arguments, CompressArguments, arguments, self.settings.limits
         )
-        return await compress(self._context, valid)
+        model = self._open_model()
+        request = await asyncio.to_thread(
+            parse_compress, valid, self.settings, self._caller, has_model=bool(model)
+        )
+        return await compress(request, self._store, model)
 
     async def prune_tool_outputs(self, /, **arguments: Unpack[PruneArguments]) -> CompactionResult:
         """Replace old tool results with one-line stubs. No model is called."""
-        valid = await asyncio.to_thread(
-            validate_arguments, PruneArguments, arguments, self._context.settings.limits
-        )
-        return await asyncio.to_thread(prune, self._context, valid)
+        valid = await asyncio.to_thread(validate_arguments, PruneArguments, arguments, self.settings.limits)
+        return await asyncio.to_thread(prune, parse_prune(valid, self.settings, self._caller), self._store)
 
     async def get_summary(self, /, **arguments: Unpack[SummaryArguments]) -> str:
-        """A session's summary as Markdown, or a list of recent sessions."""
-        valid = validate_arguments(SummaryArguments, arguments, self._context.settings.limits)
-        return await asyncio.to_thread(get_summary, self._context, valid)
+        """Return a session's summary as Markdown, or a list of recent sessions."""
+        valid = validate_arguments(SummaryArguments, arguments, self.settings.limits)
+        return await asyncio.to_thread(get_summary, valid, self._store, self._caller)
 
     async def recall(self, /, **arguments: Unpack[RecallArguments]) -> str:
-        """An original exactly, by `ref`, or ranked excerpts, by `query`."""
-        valid = validate_arguments(RecallArguments, arguments, self._context.settings.limits)
-        return await asyncio.to_thread(recall, self._context, valid)
+        """Return an original exactly, by `ref`, or ranked excerpts, by `query`."""
+        valid = validate_arguments(RecallArguments, arguments, self.settings.limits)
+        return await asyncio.to_thread(recall, valid, self._store, self._caller, self.settings)
 
+    async def list_sessions(self, limit: int | None = None) -> list[SessionListing]:
+        """List the sessions that have a summary, most recently changed first."""
+        return await asyncio.to_thread(self._store.list_sessions, limit)
 
-def context_of(compactor: Compactor) -> Context:
-    """For this package's own doors; not part of the public API."""
-    return compactor._context
+    def bind(self, caller: Caller) -> Self:
+        """Return this compactor as one caller may use it: with their store, and their access to files."""
+        bound = copy.copy(self)
+        bound._caller, bound._store = caller, self._database.open_store(caller.owner)
+        return bound
 
-
-def for_caller(compactor: Compactor, caller: Caller) -> Compactor:
-    """The same compactor as one caller may use it. Not part of the public API."""
-    bound, context = copy.copy(compactor), compactor._context
-    bound._context = replace(context, store=Store(context.store.database.path, caller.owner), caller=caller)
-    return bound
+    def _open_model(self) -> ModelAccess | None:
+        """Start one call's clock, if a model is configured."""
+        if self._summarizer is None:
+            return None
+        terms = self.settings.summarizer
+        deadline = asyncio.get_running_loop().time() + terms.deadline_seconds
+        return ModelAccess(self._summarizer, self._caller.progress, deadline, terms.on_failure == "fallback")

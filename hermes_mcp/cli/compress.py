@@ -41,12 +41,11 @@ def compress(file: str, output: str | None, as_json: bool, **arguments: Any) -> 
     from hermes_mcp.cli.files import read_source
     from hermes_mcp.cli.outcome import Outlet
     from hermes_mcp.cli.progress import run_showing_progress
-    from hermes_mcp.compactor import context_of
+    from hermes_mcp.store import open_database
     from hermes_mcp.text.tokens import TokenCounter
 
     compactor = Compactor()
-    context = context_of(compactor)
-    source = read_source(file, context.settings)
+    source = read_source(file, compactor.settings)
     is_log = source.history.is_log
     if is_log and output is not None:
         raise click.UsageError(
@@ -61,7 +60,7 @@ def compress(file: str, output: str | None, as_json: bool, **arguments: Any) -> 
         )
     summary = result.summary
     if is_log and result.version and not arguments["dry_run"]:
-        summary = context.store.summary(result.session_id, result.version)
+        summary = open_database().open_store().read_summary(result.session_id, result.version)
     outlet.deliver(
-        result, summary, TokenCounter(context.settings.compaction.token_scale).count(summary or "")
+        result, summary, TokenCounter(compactor.settings.compaction.token_scale).count(summary or "")
     )

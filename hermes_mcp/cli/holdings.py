@@ -6,18 +6,21 @@ from rich.text import Text
 
 from hermes_mcp.cli.drawing import SUMMARY_STYLES, show_text
 from hermes_mcp.cli.terminal import console, local_time, printable_line, write_exactly
-from hermes_mcp.store import Store
-from hermes_mcp.store.access import name_of
-from hermes_mcp.store.upkeep import Holding
+from hermes_mcp.store.access import get_token_name
+from hermes_mcp.store.protocol import OwnedSession, Store
 
 
-def show_holdings(holdings: Sequence[Holding]) -> None:
+def show_holdings(holdings: Sequence[OwnedSession]) -> None:
     """In a pipe, tab-separated: id, owner, versions, originals, time of the last change, goal."""
     screen = console()
     if not holdings:
         console(stderr=True).print("No sessions.")
     for held in holdings:
-        name, goal, owner = printable_line(held.session_id), printable_line(held.goal), name_of(held.owner)
+        name, goal, owner = (
+            printable_line(held.session_id),
+            printable_line(held.goal),
+            get_token_name(held.owner),
+        )
         changed = local_time(held.updated_at)
         if screen.is_terminal:
             facts = f"  {changed}, versions: {held.versions:,}, originals: {held.originals:,}"
@@ -28,7 +31,7 @@ def show_holdings(holdings: Sequence[Holding]) -> None:
 
 
 def show_session(store: Store, session_id: str) -> None:
-    session = store.session(session_id)
+    session = store.read_session(session_id)
     lines = [f"Session: {printable_line(session_id)}", f"Originals: {len(session.refs):,}"]
     for version in session.versions:
         origin = f"on version {version.parent}" if version.parent else "from the start"
@@ -36,5 +39,5 @@ def show_session(store: Store, session_id: str) -> None:
             f"Version {version.number}: {origin}, to step {version.steps}, {version.method or 'pins'}"
         )
     if session.versions:
-        lines += ["", store.summary(session_id, len(session.versions))]
+        lines += ["", store.read_summary(session_id, len(session.versions))]
     show_text("\n".join(lines), SUMMARY_STYLES)

@@ -22,10 +22,9 @@ def inspect(file: str, tail_tokens: int | None) -> None:
     from hermes_mcp.cli.files import read_source
     from hermes_mcp.cli.inspection import draw, inspection_of
     from hermes_mcp.cli.progress import run_showing_progress
-    from hermes_mcp.compactor import context_of
 
     compactor = Compactor()
-    source = read_source(file, context_of(compactor).settings)
+    source = read_source(file, compactor.settings)
     found = run_showing_progress(
         compactor, "Counting", lambda bound: inspection_of(bound, source.history, tail_tokens)
     )

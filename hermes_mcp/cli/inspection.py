@@ -9,8 +9,8 @@ from hermes_mcp.arguments import PruneArguments, validate_arguments
 from hermes_mcp.cli.breakdown import Item, ToolShare, by_tool, items_of
 from hermes_mcp.cli.drawing import Bar, Label, percent, sizes, table
 from hermes_mcp.cli.terminal import console, printable_line, warn
-from hermes_mcp.compactor import Compactor, context_of
-from hermes_mcp.formats import History, read_history
+from hermes_mcp.compactor import Compactor
+from hermes_mcp.formats import ParsedMessages, parse_messages
 from hermes_mcp.results import CompactionResult, Notice
 from hermes_mcp.text.tokens import TokenCounter
 from hermes_mcp.transcripts import SavedHistory
@@ -20,7 +20,7 @@ _ROWS = 8
 
 @dataclass(frozen=True)
 class Inspection:
-    history: History
+    history: ParsedMessages
     items: list[Item]
     pruned: CompactionResult
     compacted: CompactionResult
@@ -28,11 +28,11 @@ class Inspection:
 
 
 async def inspection_of(compactor: Compactor, saved: SavedHistory, tail_tokens: int | None) -> Inspection:
-    settings = context_of(compactor).settings
+    settings = compactor.settings
     given = {"messages": saved.messages, "format": saved.format, "tail_tokens": tail_tokens}
     valid = validate_arguments(PruneArguments, given, settings.limits)
     messages, wire = valid["messages"], valid.get("format")
-    history = read_history(messages, wire)
+    history = parse_messages(messages, wire)
     return Inspection(
         history,
         items_of(history.steps, TokenCounter(settings.compaction.token_scale)),

@@ -30,7 +30,7 @@ output = click.option(
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the tool's whole result as JSON.")
 wire_format = click.option(
-    "--format", metavar="NAME", help="openai, anthropic or responses. Detected if left out."
+    "--format", metavar="NAME", help="Such as openai or anthropic. Detected if left out."
 )
 tail_tokens = count("--tail-tokens", "Keep this much of the newest turns as it is.")
 dry_run = click.option("--dry-run", is_flag=True, help="Show what would happen: no model, nothing stored.")

@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
 from hermes_mcp.cli.terminal import console
-from hermes_mcp.compactor import Compactor, for_caller
-from hermes_mcp.usecases.context import Caller
+from hermes_mcp.compactor import Compactor
+from hermes_mcp.engine.request import Caller
 
 Answer = TypeVar("Answer")
 
@@ -35,4 +35,4 @@ def run_showing_progress(
         display.update(task, completed=done, total=total, description=description, refresh=True)
 
     with display:
-        return asyncio.run(work(for_caller(compactor, Caller(progress=report))))
+        return asyncio.run(work(compactor.bind(Caller(progress=report))))

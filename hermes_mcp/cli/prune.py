@@ -34,10 +34,9 @@ def prune(file: str, output: str | None, as_json: bool, **arguments: Any) -> Non
     from hermes_mcp.cli.files import read_source
     from hermes_mcp.cli.outcome import Outlet
     from hermes_mcp.cli.progress import run_showing_progress
-    from hermes_mcp.compactor import context_of
 
     compactor = Compactor()
-    source = read_source(file, context_of(compactor).settings)
+    source = read_source(file, compactor.settings)
     outlet = Outlet(source, output, as_json=as_json, dry_run=arguments["dry_run"])
     history = source.history
     arguments["format"] = arguments["format"] or history.format

@@ -31,7 +31,7 @@ def recall(words: tuple[str, ...], session_id: str | None, offset: int | None, m
     from hermes_mcp.cli.drawing import show_text
     from hermes_mcp.cli.stored import existing_session
     from hermes_mcp.cli.terminal import console, write_exactly
-    from hermes_mcp.compactor import context_of
+    from hermes_mcp.store import open_database
 
     compactor, wanted = Compactor(), " ".join(words).strip()
     if re.fullmatch(r"ref:\w+", wanted):
@@ -43,7 +43,7 @@ def recall(words: tuple[str, ...], session_id: str | None, offset: int | None, m
             console(stderr=True).print(how_to_read_on, style="dim", soft_wrap=True)
         return
     if session_id not in (None, "*"):
-        existing_session(context_of(compactor).store, session_id)
+        existing_session(open_database().open_store(), session_id)
     hits = asyncio.run(
         compactor.recall(query=wanted, session_id=session_id, offset=offset, max_chars=max_chars)
     )

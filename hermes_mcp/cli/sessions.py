@@ -10,7 +10,7 @@ from hermes_mcp.cli.terminal import printable_line, write_exactly
 from hermes_mcp.errors import InputError
 
 if TYPE_CHECKING:
-    from hermes_mcp.store import Store
+    from hermes_mcp.store.protocol import Database, Store
 
 _SECONDS = {"h": 3_600, "d": 86_400, "w": 7 * 86_400}
 
@@ -38,10 +38,9 @@ def sessions() -> None:
 def list_(owner: str | None) -> None:
     """List the sessions, most recently changed first."""
     from hermes_mcp.cli.holdings import show_holdings
-    from hermes_mcp.store import upkeep
 
-    store = _store(owner)
-    show_holdings(upkeep.holdings(store.database, store.owner if owner else None))
+    database, store = _open(owner)
+    show_holdings(database.list_sessions(store.owner if owner else None))
 
 
 @sessions.command()
@@ -51,7 +50,7 @@ def show(session: str, owner: str | None) -> None:
     """Show a session's versions and its newest summary."""
     from hermes_mcp.cli.holdings import show_session
 
-    store = _store(owner)
+    _, store = _open(owner)
     show_session(store, _existing(store, session))
 
 
@@ -64,10 +63,10 @@ def show(session: str, owner: str | None) -> None:
 def export(session: str, output: str, owner: str | None) -> None:
     """Write a session as JSON, with every version and original. Keys in the originals are not redacted."""
     from hermes_mcp.cli import files
-    from hermes_mcp.store.transfer import export_session
+    from hermes_mcp.store.export import export_session
 
-    store = _store(owner)
-    document = export_session(store.database, store.owner, _existing(store, session)) + "\n"
+    database, store = _open(owner)
+    document = export_session(database, store.owner, _existing(store, session)) + "\n"
     if output == files.STANDARD_STREAM:
         write_exactly(document)
     else:
@@ -80,10 +79,10 @@ def export(session: str, output: str, owner: str | None) -> None:
 @_one_owner
 def import_(file: BinaryIO, owner: str | None) -> None:
     """Store an exported session, and print its id. FILE may be - for standard input."""
-    from hermes_mcp.store.transfer import import_session
+    from hermes_mcp.store.export import import_session
 
-    store = _store(owner)
-    session_id = import_session(store.database, store.owner, file.read())
+    database, store = _open(owner)
+    session_id = import_session(database, store.owner, file.read())
     write_exactly(printable_line(session_id) + "\n")
 
 
@@ -92,11 +91,10 @@ def import_(file: BinaryIO, owner: str | None) -> None:
 @_one_owner
 def delete(names: tuple[str, ...], owner: str | None) -> None:
     """Delete sessions for good. An original stays only if another session holds it too."""
-    from hermes_mcp.store import upkeep
 
-    store = _store(owner)
+    database, store = _open(owner)
     session_ids = {_existing(store, name) for name in names}
-    upkeep.delete(store.database, store.owner, session_ids)
+    database.delete_sessions(store.owner, session_ids)
     _report_deleted(len(session_ids))
 
 
@@ -107,34 +105,32 @@ def delete(names: tuple[str, ...], owner: str | None) -> None:
 def gc(older_than: str | None, dry_run: bool, owner: str | None) -> None:
     """Delete, for good, the sessions that have not changed for a time."""
     from hermes_mcp.cli.holdings import show_holdings
-    from hermes_mcp.store import upkeep
 
     before = time.time() - _age_in_seconds(older_than)
-    store = _store(owner)
+    database, store = _open(owner)
     whose = store.owner if owner else None
     if dry_run:
-        show_holdings(upkeep.holdings(store.database, whose, before))
+        show_holdings(database.list_sessions(whose, before))
     else:
-        _report_deleted(upkeep.expire(store.database, before, whose))
+        _report_deleted(database.expire_sessions(before, whose))
 
 
-def _store(token_name: str | None) -> "Store":
-    from hermes_mcp.settings import find_database_path
-    from hermes_mcp.store import Store
-    from hermes_mcp.store.access import Tokens, owner_named
+def _open(token_name: str | None) -> tuple["Database", "Store"]:
+    """Open the database, and the store of a token's owner or of the local user."""
+    from hermes_mcp.store import open_database
+    from hermes_mcp.store.access import require_owner
 
-    local = Store(find_database_path())
+    database = open_database()
     if token_name is None:
-        return local
-    Tokens(local.database).require(token_name)
-    return Store(local.database.path, owner_named(token_name))
+        return database, database.open_store()
+    return database, database.open_store(require_owner(database, token_name))
 
 
 def _existing(store: "Store", name: str) -> str:
     from hermes_mcp.arguments import replace_surrogates
 
     session_id = replace_surrogates(name)
-    if not store.session(session_id).exists:
+    if not store.read_session(session_id).exists:
         raise InputError(
             f"There is no session {session_id!r}. See `hermes-mcp sessions list`; a token's needs --owner."
         )

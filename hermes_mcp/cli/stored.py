@@ -9,21 +9,20 @@ from hermes_mcp.cli.drawing import SUMMARY_STYLES, show_text
 from hermes_mcp.cli.terminal import console, local_time, printable_line, write_exactly
 from hermes_mcp.errors import NotFoundError
 from hermes_mcp.model.versions import Version
-from hermes_mcp.store import Store
-from hermes_mcp.store.records import Session
+from hermes_mcp.store.protocol import Session, Store
 
 _DIFF_STYLES = {r"(?m)^\+.*": "green", r"(?m)^-.*": "red", r"(?m)^@@.*": "cyan"}
 
 
 def existing_session(store: Store, name: str) -> Session:
-    session = store.session(replace_surrogates(name))
+    session = store.read_session(replace_surrogates(name))
     if not session.exists:
         raise NotFoundError(f"There is no session {name!r}. `hermes-mcp summary` lists them.")
     return session
 
 
 def show_sessions(store: Store) -> None:
-    screen, sessions = console(), store.sessions(summarized=True)
+    screen, sessions = console(), store.list_sessions()
     if not sessions:
         console(stderr=True).print("No summaries are stored. `hermes-mcp compress FILE` makes one.")
     for session in sessions:
@@ -39,15 +38,15 @@ def show_sessions(store: Store) -> None:
 
 
 def show_summary(store: Store, name: str, number: int | None) -> None:
-    show_text(store.summary(name, _version(store, name, number).number), SUMMARY_STYLES)
+    show_text(store.read_summary(name, _version(store, name, number).number), SUMMARY_STYLES)
 
 
 def show_changes(store: Store, name: str, number: int | None) -> None:
     """Against the parent, which after a rewind is not the version before."""
     version = _version(store, name, number)
     changes = difflib.unified_diff(
-        store.summary(name, version.parent).split("\n") if version.parent else [],
-        store.summary(name, version.number).split("\n"),
+        store.read_summary(name, version.parent).split("\n") if version.parent else [],
+        store.read_summary(name, version.number).split("\n"),
         f"version {version.parent}" if version.parent else "nothing",
         f"version {version.number}",
         lineterm="",

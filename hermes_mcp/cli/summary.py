@@ -18,11 +18,10 @@ def summary(session: str | None, version: int | None, diff: bool) -> None:
       hermes-mcp summary fix-auth > handoff.md
       hermes-mcp summary fix-auth --version 3 --diff
     """
-    from hermes_mcp import Compactor
     from hermes_mcp.cli import stored
-    from hermes_mcp.compactor import context_of
+    from hermes_mcp.store import open_database
 
-    store = context_of(Compactor()).store
+    store = open_database().open_store()
     if session is None or session == "*":
         if version or diff:
             raise click.UsageError("--version and --diff need a SESSION.")

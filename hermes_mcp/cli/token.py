@@ -1,13 +1,8 @@
 """`hermes-mcp token`."""
 
-from typing import TYPE_CHECKING
-
 import click
 
 from hermes_mcp.cli.terminal import local_time
-
-if TYPE_CHECKING:
-    from hermes_mcp.store.access import Tokens
 
 
 @click.group()
@@ -32,13 +27,18 @@ def add(name: str) -> None:
 
     A name that was revoked gets its sessions back.
     """
-    click.echo(_tokens().add(name))
+    from hermes_mcp.store import open_database
+    from hermes_mcp.store.access import issue_token
+
+    click.echo(issue_token(open_database(), name))
 
 
 @token.command("list")
 def list_() -> None:
     """List the names, and when each got its token."""
-    listing = _tokens().listing()
+    from hermes_mcp.store import open_database
+
+    listing = open_database().list_tokens()
     if not listing:
         click.echo("There are no tokens. `hermes-mcp token add NAME` makes one.", err=True)
     for entry in listing:
@@ -50,13 +50,8 @@ def list_() -> None:
 @click.argument("name")
 def revoke(name: str) -> None:
     """Make NAME's token useless. Its sessions stay."""
-    _tokens().revoke(name)
+    from hermes_mcp.store import open_database
+    from hermes_mcp.store.access import revoke_token
+
+    revoke_token(open_database(), name)
     click.echo(f"Revoked {name}. Its sessions stay: `hermes-mcp sessions list --owner {name}`.", err=True)
-
-
-def _tokens() -> "Tokens":
-    from hermes_mcp.settings import find_database_path
-    from hermes_mcp.store.access import Tokens
-    from hermes_mcp.store.database import Database
-
-    return Tokens(Database(find_database_path()))

@@ -1,173 +1,193 @@
-"""What a wire format provides, and the builder that groups its messages into steps."""
+"""The contract of a wire format: all that the engine needs to know about one provider's messages."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+import json
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
 
-from hermes_mcp.model.conversation import Call, Message, Passage, Result, Step
-from hermes_mcp.results import Notice
+from hermes_mcp.formats.steps import StepBuilder
+from hermes_mcp.model.conversation import Message, Place, Step
+from hermes_mcp.text.tokens import TokenCounter
 
-
-@dataclass
-class _OpenStep:
-    role: Literal["user", "assistant", "fixed"]
-    messages: list[int] = field(default_factory=list)
-    passages: list[Passage] = field(default_factory=list)
-    calls: list[Call] = field(default_factory=list)
-    unanswered: list[int] = field(default_factory=list)
-    has_results: bool = False
-
-    def absorb(self, later: "_OpenStep") -> None:
-        shift = len(self.calls)
-        self.messages += later.messages
-        self.passages += [
-            replace(passage, call=passage.call + shift)
-            if isinstance(passage, Result) and passage.call is not None
-            else passage
-            for passage in later.passages
-        ]
-        self.calls += later.calls
-        self.unanswered += [position + shift for position in later.unanswered]
+_JSON = json.JSONEncoder(ensure_ascii=False)
+_MESSAGE_OVERHEAD = 3
+_READ_LEVELS = 6
+"""No reader looks deeper than: message, its list, a result, that one's list, a block, its text."""
 
 
-class StepBuilder:
-    """Takes messages in order. A result is paired within its step, because call ids may repeat."""
+class Format(ABC):
+    """One wire format. The abstract methods are enough for a format of plain texts, calls and results."""
 
-    def __init__(self) -> None:
-        self._steps: list[_OpenStep] = []
-        self._reply: _OpenStep | None = None
-        self._signed: _OpenStep | None = None
-        self._orphans: list[int] = []
-        self._callers: dict[str, int] = {}
-        """A call's id, to the position of the last step that made it."""
-
-    def add(self, role: Literal["user", "fixed"], index: int, passages: Iterable[Passage]) -> None:
-        self._steps.append(_OpenStep(role, [index], list(passages)))
-
-    def add_reply(self, index: int, passages: list[Passage], *, joins: bool) -> None:
-        """With `joins`, the provider reads consecutive assistant entries as one reply."""
-        reply = self._reply
-        if not (joins and reply and reply is self._steps[-1] and _continues(reply, passages)):
-            reply = self._reply = _OpenStep("assistant")
-            self._steps.append(reply)
-        reply.messages.append(index)
-        reply.passages += passages
-        for passage in passages:
-            if isinstance(passage, Call):
-                reply.unanswered += [len(reply.calls)] * passage.needs_result
-                reply.calls.append(passage)
-                self._callers[passage.id] = len(self._steps) - 1
-
-    def fix_reply(self) -> None:
-        """Keep the current reply for good. It supersedes any that was fixed before it."""
-        if self._signed:
-            self._signed.role = "assistant"
-        self._signed = self._steps[-1]
-        self._signed.role = "fixed"
-
-    def answer(self, index: int, *, call_id: str = "", tool: str = "") -> tuple[int | None, Call | None]:
-        """The open call that has this id, or else this tool's name, and its position in the step."""
-        if reply := self._reply:
-            for position in reply.unanswered:
-                call = reply.calls[position]
-                if call.id == call_id if call_id else tool in ("", call.tool):
-                    reply.unanswered.remove(position)
-                    return position, call
-        if not tool:
-            self._orphans.append(index)
-        return None, None
-
-    def open_text_call(self) -> str:
-        """The tool of an open call that was written as text, and so has no id."""
-        calls = [self._reply.calls[position] for position in self._reply.unanswered] if self._reply else []
-        return next((call.tool for call in calls if not call.id), "")
-
-    def reopen(self, call_id: str) -> None:
-        """For formats in which a result may come late: make one step of everything since its call."""
-        start = self._callers.get(call_id, len(self._steps))
-        step = self._steps[start] if start < len(self._steps) else None
-        if step and step is not self._reply and any(step.calls[at].id == call_id for at in step.unanswered):
-            self._fuse(start)
-
-    def add_results(self, index: int, passages: list[Passage], *, in_user_message: bool = False) -> None:
-        answers = any(isinstance(passage, Result) and passage.call is not None for passage in passages)
-        step = self._reply if answers and self._reply else self._step_for_orphans(in_user_message)
-        if index not in step.messages[-1:]:
-            step.messages.append(index)
-        step.passages += passages
-        step.has_results = True
-
-    def steps(self) -> list[Step]:
-        """A reply of thinking alone is no step of its own, since an edit makes it vanish."""
-        steps: list[_OpenStep] = []
-        for step in self._steps:
-            only_thinks = step.role == "assistant" and all(
-                found.kind == "thinking" for found in step.passages
-            )
-            if not (only_thinks and steps and steps[-1].role != "fixed"):
-                steps.append(_OpenStep(step.role))
-            steps[-1].passages += step.passages
-            steps[-1].messages += step.messages
-        return [Step(step.role, tuple(step.passages), tuple(step.messages)) for step in steps]
-
-    def faults(self) -> list[Notice]:
-        aborted = [step.messages[0] for step in self._steps[:-1] if step.unanswered]
-        found = {
-            ("orphaned_result", "a result that answers no call"): self._orphans,
-            ("unanswered_call", "a call that got no result"): aborted,
-        }
-        return [
-            Notice(code, f"The input has {fault} at messages[{at[0]}] ({len(at)} in all).")
-            for (code, fault), at in found.items()
-            if at
-        ]
-
-    def _step_for_orphans(self, in_user_message: bool) -> _OpenStep:
-        """A user message would merge with a summary in front of it, so it never starts a step."""
-        last = self._steps[-1] if self._steps else None
-        if last and last is self._reply and (last.unanswered or not last.has_results):
-            return last
-        if last and in_user_message and last.role != "fixed":
-            return last
-        self._steps.append(_OpenStep("assistant"))
-        return self._steps[-1]
-
-    def _fuse(self, start: int) -> None:
-        first, later = self._steps[start], self._steps[start + 1 :]
-        self._steps[start + 1 :] = [step for step in later if step.role != "assistant"]
-        self._reply = first
-        for step in later:
-            if step.role == "assistant":
-                first.absorb(step)
-                self._callers.update((step.calls[position].id, start) for position in step.unanswered)
-
-
-def _continues(reply: _OpenStep, passages: list[Passage]) -> bool:
-    if reply.has_results:
-        return False
-    # Two plain messages in a row need nothing from each other, so a cut may fall between them.
-    neighbours = [*reply.passages[-1:], *[passage for passage in passages if passage.kind != "thinking"][:1]]
-    return bool(reply.calls) or [passage.kind for passage in neighbours] != ["assistant", "assistant"]
-
-
-def _text_block(text: str) -> dict[str, Any]:
-    return {"type": "text", "text": text}
-
-
-def _user_message(text: str) -> Message:
-    return {"role": "user", "content": text}
-
-
-@dataclass(frozen=True, kw_only=True)
-class Format:
     name: str
-    recognizes: Callable[[Message], bool]
-    """Whether another format's reader would misread a message."""
-    resembles: Callable[[Message], bool] = lambda message: False
-    """Whether a message has this format's blocks, which adapters also leave in other formats."""
-    read: Callable[[StepBuilder, int, Message], None]
-    user_message: Callable[[str], Message] = _user_message
-    text_block: Callable[[str], dict[str, Any]] = _text_block
-    without_thinking: Callable[[Message], Message | None] = lambda message: message
-    """The message as it may follow an edit, or None if nothing is left of it."""
-    system_follows_user: bool = False
+    """The value of the `format` argument."""
+    shape: str
+    """What its messages look like, for the error that refuses a history."""
+    role_key = "role"
+    content_keys = frozenset({"content"})
+    """The keys of a message under which `read` finds what it says."""
+    block_keys: frozenset[str] = frozenset()
+    """Further keys that `read` follows inside those."""
+    framing_keys = frozenset({"role", "type", "id"})
+    """Keys that only the provider has a use for. Any other that `read` passes over is archived."""
+    system_follows_user = False
+    """A system message in mid-history is valid only after a user message."""
+    notes_replace_extracts = False
+    """A summary with notes shows nothing extracted, because it stands in for one by the host's model."""
+
+    # Detecting
+
+    @abstractmethod
+    def recognizes(self, message: Message) -> bool:
+        """Tell whether a message can only be of this format. One such message decides for the history."""
+
+    def resembles(self, message: Message) -> bool:
+        """Tell whether a message hints at this format. That decides only if no format recognizes any."""
+        return False
+
+    def is_message(self, entry: Message) -> bool:
+        """Tell whether an object can be an entry of a history. Every entry must be."""
+        return isinstance(entry.get(self.role_key), str)
+
+    def is_turn(self, entry: Message) -> bool:
+        """Tell whether an entry is somebody's part in a conversation. At least one must be."""
+        return self.role_key in entry
+
+    def has_content(self, message: Message) -> bool:
+        """Tell whether a message has any of the keys that `read` looks under."""
+        return not self.content_keys.isdisjoint(message)
+
+    def has_foreign_content(self, message: Message) -> bool:
+        """Tell whether a message's content is of a shape that `read` can only keep as JSON."""
+        return False
+
+    def find_foreign_call(self, message: Message) -> str | None:
+        """Find a key by which a message holds a call or a result that `read` does not see as one."""
+        return None
+
+    # Reading
+
+    @abstractmethod
+    def read(self, builder: StepBuilder, index: int, message: Message) -> None:
+        """Give `builder` the passages of `messages[index]`. `blocks.py` has functions that make them."""
+
+    def read_arguments(self, wire: Any) -> Any:
+        """Decode a call's arguments, as found at the call's place."""
+        return wire
+
+    def to_archived_text(self, block: Any) -> str:
+        """Return the text under which `read` keeps a block that it does not take apart."""
+        return to_text(block)
+
+    def find_unread(self, message: Message, read: "ReadTexts") -> Message | None:
+        """Find all that a message holds beyond the texts in `read` and its framing.
+
+        It looks at the message itself, so it also finds what a faulty `read` has missed.
+        """
+        unread: Message | None = self._find_unread(message, read, _READ_LEVELS)
+        return unread
+
+    def _find_unread(self, value: Any, read: "ReadTexts", levels: int) -> Any:
+        """Return what is left of a value, or None. `levels` is 0 inside a field that is not known."""
+        if isinstance(value, str):
+            is_read = value in read.whole or not value.strip() or (levels and read.has_lines(value))
+            return None if is_read else value
+        deeper = levels and levels - 1
+        rest: Any
+        if isinstance(value, list):
+            rest = [left for entry in value if (left := self._find_unread(entry, read, deeper)) is not None]
+        elif isinstance(value, dict):
+            rest = {}
+            for key, entry in value.items():
+                if not (levels and key in self.framing_keys):
+                    is_known = key in self.content_keys or key in self.block_keys
+                    if (left := self._find_unread(entry, read, deeper if is_known else 0)) is not None:
+                        rest[key] = left
+        else:
+            return None if levels and to_text(value) in read.whole else value
+        if rest and levels and self._find_unread(self.to_archived_text(value), read, levels) is None:
+            return None
+        return rest or None
+
+    # Counting
+
+    def count(self, value: Any, counter: TokenCounter) -> int:
+        """Count the unscaled tokens of a message, or of any part of one."""
+        if isinstance(value, str):
+            return counter.count_unscaled(value)
+        if isinstance(value, dict | list):
+            entries = value.values() if isinstance(value, dict) else value
+            return sum(self.count(entry, counter) for entry in entries)
+        return 0 if value is None else 1
+
+    def count_sealed_thinking(self, message: Message) -> int:
+        """Count the tokens of a message's signatures and encrypted reasoning, for the report."""
+        return 0
+
+    # Writing
+
+    @abstractmethod
+    def write_user_message(self, text: str) -> Message:
+        """Make a message in the user's role, for the summary or a repeated request."""
+
+    def write_result_stub(self, old: Any, stub: str) -> Any:
+        """Make the value that replaces `old` at a result's place."""
+        return stub
+
+    def write_media_stub(self, message: Message, place: Place, stub: str) -> Any | None:
+        """Make the value that replaces an image or a file in `message`, or None if it must stay."""
+        return None
+
+    def write_arguments(self, old: Any, arguments: dict[str, Any]) -> Any:
+        """Encode shortened arguments as `old` was encoded."""
+        return arguments
+
+    def strip_thinking(self, message: Message) -> Message | None:
+        """Return a message as it may follow an edit: itself, a copy with less, or None to drop it."""
+        return message
+
+
+class ReadTexts:
+    """The texts of a step's passages, against which `Format.find_unread` holds the step's messages."""
+
+    def __init__(self, step: Step | None = None) -> None:
+        self.whole = {passage.text for passage in step.passages} if step else set()
+        for call, result in step.pair_calls() if step else ():
+            self.whole.add(call.wire)
+            if call.text or result:  # either is archived with the tool's name
+                self.whole.add(call.tool)
+
+    def has_lines(self, text: str) -> bool:
+        """Tell whether every line of a text was read, as when a result's blocks were joined."""
+        return self._lines.issuperset(map(str.strip, text.split("\n")))
+
+    @cached_property
+    def _lines(self) -> set[str]:
+        return {"", *(line.strip() for text in self.whole for line in text.split("\n"))}
+
+
+class MessageCounter:
+    """Counts whole messages of one format, each of them once."""
+
+    def __init__(self, wire: Format, counter: TokenCounter) -> None:
+        self._wire, self._counter = wire, counter
+        self._known: dict[int, tuple[int, Message]] = {}
+        """By identity. The message is held so that no other can take its id."""
+
+    def count(self, message: Message) -> int:
+        known = self._known.get(id(message))
+        if known is None:
+            unscaled = _MESSAGE_OVERHEAD + self._wire.count(message, self._counter)
+            known = self._known[id(message)] = math.ceil(unscaled * self._counter.scale), message
+        return known[0]
+
+    def count_all(self, messages: Iterable[Message]) -> int:
+        return sum(map(self.count, messages))
+
+
+def to_text(value: Any) -> str:
+    """Return a text as it is, None as the empty text, and anything else as JSON."""
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else _JSON.encode(value)

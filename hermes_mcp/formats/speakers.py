@@ -38,29 +38,29 @@ _ASKING_TOOL = re.compile(
 _ANSWERS = re.compile(r"User has answered your questions: (.+?)\.? You can now continue", re.DOTALL)
 
 
-def user_passages(text: str, *, is_machine: bool = False) -> list[Passage]:
+def read_user_text(text: str, *, is_machine: bool = False) -> list[Passage]:
     """One text in the user's role. It is two passages where a caller joined a message to our summary."""
     if ours := _OUR_SUMMARY.match(text):
         summary, rest = ours[0].strip(), text[ours.end() :].strip()
         passages = [make_passage("summary", summary)]
-        return passages + (_plain_passages(rest, is_machine) if rest else [])
-    return _plain_passages(text, is_machine)
+        return passages + (_read_plain_text(rest, is_machine) if rest else [])
+    return _read_plain_text(text, is_machine)
 
 
-def _plain_passages(text: str, is_machine: bool) -> list[Passage]:
+def _read_plain_text(text: str, is_machine: bool) -> list[Passage]:
     if _HOST_SUMMARY.match(text.lstrip()):
         return [make_passage("summary", text)]
-    typed = "" if is_machine else typed_in_message(text)
+    typed = "" if is_machine else _find_typed_in_message(text)
     return [make_passage("user" if typed else "host", text, typed=typed)]
 
 
-def typed_in_message(text: str) -> str:
+def _find_typed_in_message(text: str) -> str:
     text = text.strip()
     if text.startswith("<command-") and (command := _COMMAND.search(text)):
         return f"{command[1]} {command[2]}".strip() if command[2].strip() else ""
     if text.startswith(("<task-notification>", "<local-command-")):
         return ""
-    rest = _INTERRUPTION.sub("", _without_machine_blocks(text).strip())
+    rest = _INTERRUPTION.sub("", _strip_machine_blocks(text).strip())
     if _MACHINE_OPENING.match(rest):
         resumed = _WRAPPED_WORDS.search(rest) if rest.startswith("[TASK RESUMPTION]") else None
         return resumed[2].strip() if resumed else ""
@@ -69,17 +69,17 @@ def typed_in_message(text: str) -> str:
     return rest.partition(_CODEX_REQUEST)[2].strip() or rest if rest.startswith("# ") else rest
 
 
-def typed_in_result(text: str, call: Call | None, *, flagged: bool) -> str:
+def find_typed_in_result(text: str, call: Call | None, *, flagged: bool) -> str:
     """The person's words that a host relays as a result. Only the host can write these two forms."""
     if flagged and (refusal := _REFUSAL_WITH_REASON.match(text)):
-        return _without_machine_blocks(refusal[1]).strip()
+        return _strip_machine_blocks(refusal[1]).strip()
     if call and _ASKING_TOOL.fullmatch(call.tool):
         answer = _ANSWERS.match(text) or _WRAPPED_WORDS.search(text)
         return answer.groups()[-1].strip() if answer else ""
     return ""
 
 
-def _without_machine_blocks(text: str) -> str:
+def _strip_machine_blocks(text: str) -> str:
     kept, position = [], 0
     unclosed: set[str] = set()
     for tag in _MACHINE_TAG.finditer(text):

@@ -14,7 +14,7 @@ from hermes_mcp.hosts.launch import STATE_VARIABLES, Launch, current_launch
 from hermes_mcp.hosts.registration import our_launch
 from hermes_mcp.hosts.trial import failure_of
 from hermes_mcp.settings import find_config_path, find_database_path, load_settings
-from hermes_mcp.store import Store
+from hermes_mcp.store import open_database
 from hermes_mcp.summarizers.llm import check_summarizer
 from hermes_mcp.summarizers.llm.endpoint import Endpoint, choose_endpoint
 
@@ -60,7 +60,7 @@ async def findings() -> AsyncIterator[Finding]:
 
 def _check_store() -> Finding:
     try:
-        Store(find_database_path()).check()
+        open_database().check()
     except HermesError as error:
         return Finding("fault", "store", str(error))
     return Finding("ok", "store", str(find_database_path()))

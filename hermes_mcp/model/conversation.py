@@ -1,6 +1,7 @@
 """A conversation in the neutral form that every format is read into: steps, made of passages."""
 
 import hashlib
+import re
 import string
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -18,6 +19,7 @@ Kind = Literal[
 """`user` text holds something that the person typed; `host` text only has the user's role."""
 
 REF_PATTERN = r"ref:[a-z][0-9]{15}"
+_MEDIA_LINE = re.compile(rf"^\[\w+ {REF_PATTERN}\]$", re.MULTILINE)
 
 
 def make_ref(text: str) -> str:
@@ -42,6 +44,8 @@ class Passage:
     """The part of `text` that the person typed."""
     place: Place | None = None
     """Where a stub may be written. None if the provider would refuse one."""
+    is_signed: bool = False
+    """It is thinking that the format's `strip_thinking` removes."""
 
     @property
     def as_sent(self) -> str:
@@ -72,6 +76,11 @@ class Result(Passage):
     """The format itself marks it as an error."""
     lead: str = ""
     """The words by which a host marks a result in user text. A stub keeps them."""
+
+    @property
+    def media_count(self) -> int:
+        """How many images and files it names. Each follows it as a passage of its own."""
+        return len(_MEDIA_LINE.findall(self.text)) if " ref:" in self.text else 0
 
 
 def make_passage(kind: Kind, text: str, place: Place | None = None, *, typed: str = "") -> Passage:

@@ -3,7 +3,7 @@
 from hermes_mcp.errors import InputError
 
 
-def page(text: str, offset: int, size: int, tool: str) -> str:
+def cut_page(text: str, offset: int, size: int, tool: str) -> str:
     if offset and offset >= len(text):
         raise InputError(f"`offset` is {offset:,}, but the text has only {len(text):,} characters.")
     end = offset + size

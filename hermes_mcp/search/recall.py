@@ -5,13 +5,15 @@ import re
 from dataclasses import replace
 
 from hermes_mcp.arguments import RecallArguments
+from hermes_mcp.engine.commit import commit_originals
+from hermes_mcp.engine.load import load
+from hermes_mcp.engine.request import Caller, parse_compress
 from hermes_mcp.errors import InputError, NotFoundError
 from hermes_mcp.model.conversation import REF_PATTERN
-from hermes_mcp.search.paging import page
+from hermes_mcp.search.paging import cut_page
 from hermes_mcp.search.ranking import Excerpt, find_best_excerpt, split_query
-from hermes_mcp.store.records import Candidate
-from hermes_mcp.usecases.context import Context
-from hermes_mcp.usecases.reading import read_log
+from hermes_mcp.settings import Settings
+from hermes_mcp.store.protocol import Candidate, Store
 
 _PAGE_CHARS = 12_000
 _REF = re.compile(rf"({REF_PATTERN})(?:at(\d{{1,10}}))?")
@@ -31,30 +33,35 @@ _PRIORS = {"user": 1.25, "notes": 1.25, "assistant": 1.2, "thinking": 1.1, "host
 """People ask about what was said more often than about what scrolled past."""
 
 
-def recall(context: Context, arguments: RecallArguments) -> str:
+def recall(arguments: RecallArguments, store: Store, caller: Caller, settings: Settings) -> str:
     ref, query = (arguments.get("ref") or "").strip(), (arguments.get("query") or "").strip()
     offset, size = arguments.get("offset"), arguments.get("max_chars") or _PAGE_CHARS
     if bool(ref) == bool(query):
         raise InputError("Give either `ref`, to read one original, or `query`, to search them.")
     if query:
-        return _search(context, query, arguments.get("session_id"), offset or 0, size)
+        session_id = arguments.get("session_id") or _archive_calling_log(store, caller, settings)
+        return _search(store, query, session_id, offset or 0, size)
     named = _REF.fullmatch(ref if ref.startswith("ref:") else f"ref:{ref}")
-    text = context.store.texts([named[1]]).get(named[1]) if named else None
+    text = store.read_texts([named[1]]).get(named[1]) if named else None
     if named is None or text is None:
         raise NotFoundError(
             f"There is no original {ref!r}. Copy the ref exactly as it was shown, or search with `query`."
         )
-    return page(text, int(named[2] or 0) if offset is None else offset, size, "recall")
+    return cut_page(text, int(named[2] or 0) if offset is None else offset, size, "recall")
 
 
-def _search(context: Context, query: str, given: str | None, skipped: int, size: int) -> str:
-    log = None if given else context.caller.find_log()
-    session_id = log.session_id if log else given
-    if log and not context.store.session(log.session_id).versions:
-        # No compaction has archived this conversation, and a hit's ref must resolve.
-        context.store.commit(log.session_id, read_log(context, log.path, log.session_id).archive(1))
+def _archive_calling_log(store: Store, caller: Caller, settings: Settings) -> str | None:
+    """Return the calling conversation's session, archived so that it can be searched."""
+    log = caller.find_log()
+    if log and not store.read_session(log.session_id).versions:  # or a compaction has archived it
+        request = parse_compress({"session_id": log.session_id}, settings, caller, has_model=False)
+        commit_originals(*load(request, store), store)
+    return log.session_id if log else None
+
+
+def _search(store: Store, query: str, session_id: str | None, skipped: int, size: int) -> str:
     scope = None if session_id == "*" else session_id
-    hits = _of_step(context, query, scope) or _ranked(context, query, scope)
+    hits = _find_step(store, query, scope) or _rank(store, query, scope)
     if not hits:
         wider = ', or session_id="*" for all sessions' if scope else ""
         return f"No original matches. Try other words{wider}."
@@ -65,7 +72,7 @@ def _search(context: Context, query: str, given: str | None, skipped: int, size:
     ]
     room = size - len(blocks[0]) - 100
     for number, (excerpt, hit) in enumerate(hits[skipped:], skipped + 1):
-        block = _hit_block(number, excerpt, hit, name_session=scope is None)
+        block = _render_hit(number, excerpt, hit, name_session=scope is None)
         room -= len(block) + 2
         if room < 0 and len(blocks) > 1:
             blocks.append(f"[More hits follow. To read on, call recall again with offset={number - 1}.]")
@@ -74,19 +81,19 @@ def _search(context: Context, query: str, given: str | None, skipped: int, size:
     return "\n\n".join(blocks)
 
 
-def _of_step(context: Context, query: str, scope: str | None) -> list[tuple[Excerpt, Candidate]]:
+def _find_step(store: Store, query: str, scope: str | None) -> list[tuple[Excerpt, Candidate]]:
     """A summary numbers its steps, so "step 12" is a way to ask for one."""
     named = _STEP.fullmatch(query)
-    found = context.store.at_step(int(named[1]), scope) if named and scope else []
+    found = store.find_at_step(int(named[1]), scope) if named and scope else []
     return [(Excerpt(0, 0, min(len(hit.text), _STEP_CHARS)), hit) for hit in found]
 
 
-def _ranked(context: Context, query: str, scope: str | None) -> list[tuple[Excerpt, Candidate]]:
-    matches = context.store.search(split_query(query), scope)
+def _rank(store: Store, query: str, scope: str | None) -> list[tuple[Excerpt, Candidate]]:
+    matches = store.search(split_query(query), scope)
     candidates = {candidate.ref: candidate for candidate in matches.candidates}
     is_fragment = len(query.split()) == 1 or not candidates
     if scope and is_fragment and not any(query in candidate.text for candidate in candidates.values()):
-        candidates |= {candidate.ref: candidate for candidate in context.store.containing(query, scope)}
+        candidates |= {candidate.ref: candidate for candidate in store.find_containing(query, scope)}
     hits: dict[str, tuple[Excerpt, Candidate]] = {}
     for candidate in candidates.values():
         if candidate.source.partition("(")[0].endswith("recall"):
@@ -98,10 +105,11 @@ def _ranked(context: Context, query: str, scope: str | None) -> list[tuple[Excer
     return ranked[:8] + [hit for hit in ranked[8:] if hit[0].score >= _WEAK_SHARE * ranked[0][0].score]
 
 
-def _hit_block(number: int, excerpt: Excerpt, hit: Candidate, *, name_session: bool) -> str:
-    speaker = _SPEAKERS.get(hit.kind) or (
-        f"result of {hit.source}" if hit.kind == "result" else f"call {hit.source}"
-    )
+def _render_hit(number: int, excerpt: Excerpt, hit: Candidate, *, name_session: bool) -> str:
+    if hit.kind in _SPEAKERS:
+        speaker = hit.source or _SPEAKERS[hit.kind]
+    else:
+        speaker = f"result of {hit.source}" if hit.kind == "result" else f"call {hit.source}"
     session = f"session {json.dumps(hit.session_id, ensure_ascii=False)}, " if name_session else ""
     ref = hit.ref if excerpt.end <= _PAGE_CHARS else f"{hit.ref}at{excerpt.start}"
     text = (

@@ -5,48 +5,50 @@ import json
 import time
 
 from hermes_mcp.arguments import SummaryArguments
+from hermes_mcp.engine.request import Caller
 from hermes_mcp.errors import InputError, NotFoundError
-from hermes_mcp.search.paging import page
-from hermes_mcp.store.store import unknown_session
-from hermes_mcp.usecases.context import Context
+from hermes_mcp.search.paging import cut_page
+from hermes_mcp.store.protocol import Store, explain_unknown_session
 
 _LISTED_SESSIONS = 30
 
 
-def get_summary(context: Context, arguments: SummaryArguments) -> str:
+def get_summary(arguments: SummaryArguments, store: Store, caller: Caller) -> str:
     given = arguments.get("session_id")
-    session_id = given or context.caller.find_session_id()
-    versions = context.store.session(session_id).versions if session_id and session_id != "*" else ()
+    session_id = given or caller.find_session_id()
+    versions = store.read_session(session_id).versions if session_id and session_id != "*" else ()
     number = arguments.get("version")
     if session_id and versions:
         if number and number > len(versions):
             raise NotFoundError(
                 f"Session {session_id!r} has no version {number}. Its newest is {len(versions)}."
             )
-        text = context.store.summary(session_id, number or len(versions))
+        text = store.read_summary(session_id, number or len(versions))
     elif given and given != "*":
-        raise _no_summary(context, given)
+        raise _explain_no_summary(store, given)
     elif number:
         raise InputError("`version` needs the `session_id` of a stored summary.")
     else:
         opening = "" if given or not session_id else "This conversation has no summary yet. "
-        text = opening + _listing(context)
-    return page(text, arguments.get("offset") or 0, arguments.get("max_chars") or len(text), "get_summary")
+        text = opening + _list_sessions(store)
+    return cut_page(
+        text, arguments.get("offset") or 0, arguments.get("max_chars") or len(text), "get_summary"
+    )
 
 
-def _no_summary(context: Context, session_id: str) -> NotFoundError:
-    if context.store.session(session_id).exists:
+def _explain_no_summary(store: Store, session_id: str) -> NotFoundError:
+    if store.read_session(session_id).exists:
         return NotFoundError(
-            f"Session {session_id!r} has archived originals but no summary yet. Call compress_context."
+            f"Session {session_id!r} has archived originals but no summary yet. Call compress_"
         )
-    names = [session.session_id for session in context.store.sessions(1_000, summarized=True)]
+    names = [session.session_id for session in store.list_sessions(1_000)]
     similar = difflib.get_close_matches(session_id.lower(), names, 1, 0.7)
     hint = f" Did you mean {similar[0]!r}?" if similar else ""
-    return NotFoundError(f"{unknown_session(session_id)}{hint}")
+    return NotFoundError(f"{explain_unknown_session(session_id)}{hint}")
 
 
-def _listing(context: Context) -> str:
-    sessions = context.store.sessions(_LISTED_SESSIONS, summarized=True)
+def _list_sessions(store: Store) -> str:
+    sessions = store.list_sessions(_LISTED_SESSIONS)
     lines = [
         f"- {json.dumps(session.session_id, ensure_ascii=False)}, version {session.versions}, "
         f"{time.strftime('%Y-%m-%d %H:%M UTC', time.gmtime(session.updated_at))}: "

@@ -10,12 +10,12 @@ from mcp import MCPError, types
 from mcp.server import ServerRequestContext
 from mcp.server.lowlevel import Server
 
-from hermes_mcp.compactor import Compactor, context_of, for_caller
+from hermes_mcp.compactor import Compactor
+from hermes_mcp.engine.request import Caller
 from hermes_mcp.errors import HermesError
 from hermes_mcp.server import prompts, resources, tools
 from hermes_mcp.text.tokens import get_encoding
 from hermes_mcp.transcripts import find_calling_log
-from hermes_mcp.usecases.context import Caller
 
 Request = ServerRequestContext[Any]
 
@@ -25,16 +25,14 @@ def create_server(compactor: Compactor, owner_of: Callable[[Request], str] | Non
 
     This is the SDK's low-level server, since the high-level one ignores a misspelt argument.
     """
-    folders = context_of(compactor).settings.transcripts.folders
+    folders = compactor.settings.transcripts.folders
 
     def bound(request: Request) -> Compactor:
         progress = request.session.report_progress
         if owner_of:
-            return for_caller(
-                compactor, Caller(owner=owner_of(request), may_read="nothing", progress=progress)
-            )
+            return compactor.bind(Caller(owner=owner_of(request), may_read="nothing", progress=progress))
         find_log = cache(partial(find_calling_log, request.meta or {}, folders))
-        return for_caller(compactor, Caller(may_read="host_logs", find_log=find_log, progress=progress))
+        return compactor.bind(Caller(may_read="host_logs", find_log=find_log, progress=progress))
 
     async def list_tools(request: Request, params: object) -> types.ListToolsResult:
         _load_vocabulary_soon()

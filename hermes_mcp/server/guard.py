@@ -9,16 +9,16 @@ from starlette.requests import Request
 
 from hermes_mcp.errors import SettingsError
 from hermes_mcp.settings import ServerSettings
-from hermes_mcp.store import LOCAL_OWNER
-from hermes_mcp.store.access import Tokens
+from hermes_mcp.store.access import authenticate
+from hermes_mcp.store.protocol import LOCAL_OWNER, Database
 
 
 class Guard:
-    def __init__(self, tokens: Tokens, settings: ServerSettings, host: str) -> None:
-        self._tokens = tokens
+    def __init__(self, database: Database, settings: ServerSettings, host: str) -> None:
+        self._database = database
         self._hosts = {_host_name(name) for name in (host, *settings.allowed_hosts)} - {""}
         self._origins = {origin.lower().rstrip("/") for origin in settings.allowed_origins}
-        self._closed = bool(tokens.listing())
+        self._closed = bool(database.list_tokens())
         if not self._closed and (settings.allowed_hosts or not _is_loopback(host)):
             cause = (
                 "server.allowed_hosts is set" if _is_loopback(host) else f"{host!r} is not a loopback address"
@@ -40,13 +40,13 @@ class Guard:
     async def owner(self, request: Request) -> str:
         """Asked of the store each time, so that adding or revoking a token needs no restart."""
         if not self._closed:
-            names = await asyncio.to_thread(self._tokens.listing)
+            names = await asyncio.to_thread(self._database.list_tokens)
             if not names:
                 return LOCAL_OWNER
             self._closed = True  # for good, even if the store is moved away
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() == "bearer" and (
-            owner := await asyncio.to_thread(self._tokens.owner_of, token.strip())
+            owner := await asyncio.to_thread(authenticate, self._database, token.strip())
         ):
             return owner
         raise HTTPException(

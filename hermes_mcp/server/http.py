@@ -18,7 +18,7 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from hermes_mcp.compactor import Compactor, context_of
+from hermes_mcp.compactor import Compactor
 from hermes_mcp.errors import InputError, StoreError
 from hermes_mcp.server import app
 from hermes_mcp.server.cancelling import Cancellations
@@ -26,7 +26,8 @@ from hermes_mcp.server.guard import Guard
 from hermes_mcp.server.screening import Accepted, Frame, Refused, screen
 from hermes_mcp.server.sse import MESSAGES_PATH, SseTransport
 from hermes_mcp.server.threads import mark_heavy_calls
-from hermes_mcp.store.access import Tokens
+from hermes_mcp.store import open_database
+from hermes_mcp.store.protocol import Database
 
 logger = logging.getLogger("hermes_mcp")
 
@@ -39,22 +40,21 @@ _KEEP_ALIVE_SECONDS = 130
 async def serve_http(compactor: Compactor, host: str, port: int) -> None:
     """Until SIGTERM or SIGINT, after which the calls in flight are finished."""
     stopping = anyio.Event()
-    context = context_of(compactor)
+    database = open_database()
     config = uvicorn.Config(
-        _Site(compactor, host, stopping).application(),
+        _Site(compactor, database, host, stopping).application(),
         log_config=None,
         access_log=False,
         ws="none",
         timeout_keep_alive=_KEEP_ALIVE_SECONDS,
-        timeout_graceful_shutdown=int(context.settings.summarizer.deadline_seconds)
+        timeout_graceful_shutdown=int(compactor.settings.summarizer.deadline_seconds)
         + _SHUTDOWN_MARGIN_SECONDS,
     )
     AppStatus.enable_automatic_graceful_drain = False  # it would cut every event stream at the signal
-    # One connection stays open, since the last to close locks readers out while it empties SQLite's log.
-    with _listen(host, port) as listener, context.store.database.connection():
+    with _listen(host, port) as listener, database.keep_open():
         address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         logger.info("serving %s/mcp and %s/sse", address, address)
-        if not Tokens(context.store.database).listing():
+        if not database.list_tokens():
             logger.warning("there is no token, so any program on this machine can read every local session")
         await _Uvicorn(config, stopping).serve([listener])
 
@@ -88,13 +88,12 @@ class _Uvicorn(uvicorn.Server):
 
 
 class _Site:
-    def __init__(self, compactor: Compactor, host: str, stopping: anyio.Event) -> None:
-        context = context_of(compactor)
+    def __init__(self, compactor: Compactor, database: Database, host: str, stopping: anyio.Event) -> None:
         server = app.create_server(compactor, _owner_of)
         server.middleware.append(mark_heavy_calls)
-        self._limits = context.settings.limits
-        self._tokens = Tokens(context.store.database)
-        self._guard = Guard(self._tokens, context.settings.server, host)
+        self._limits = compactor.settings.limits
+        self._database = database
+        self._guard = Guard(database, compactor.settings.server, host)
         self._sse = SseTransport(server, stopping)
         self._cancellations = Cancellations()
         # Stateless, so there is no transport session to leak, to take over or to lose in a restart.
@@ -132,7 +131,7 @@ class _Site:
 
     async def _health(self, request: Request) -> Response:
         self._guard.check_address(request)
-        await asyncio.to_thread(self._tokens.listing)
+        await asyncio.to_thread(self._database.list_tokens)
         return PlainTextResponse("ok\n")
 
     async def _mcp(self, request: Request) -> ASGIApp:

@@ -9,12 +9,12 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import NoReturn
 
-from hermes_mcp.compactor import Compactor, context_of
+from hermes_mcp.compactor import Compactor
 from hermes_mcp.errors import HermesError, StoreError
 from hermes_mcp.server.logs import log_to_stderr
 from hermes_mcp.server.threads import Threads
-from hermes_mcp.store import upkeep
-from hermes_mcp.store.database import Database
+from hermes_mcp.store import open_database
+from hermes_mcp.store.protocol import Database
 
 logger = logging.getLogger("hermes_mcp")
 
@@ -28,9 +28,8 @@ def run(serve: Callable[[Compactor], Awaitable[None]]) -> NoReturn:
     log_to_stderr()
     sys.setswitchinterval(_GIL_TURN_SECONDS)
     compactor = Compactor()
-    context = context_of(compactor)
-    if days := context.settings.store.retention_days:
-        threading.Thread(target=_keep_expiring, args=(context.store.database, days), daemon=True).start()
+    if days := compactor.settings.store.retention_days:
+        threading.Thread(target=_keep_expiring, args=(open_database(), days), daemon=True).start()
 
     async def serve_and_exit() -> NoReturn:
         asyncio.get_running_loop().set_default_executor(Threads())
@@ -58,7 +57,7 @@ def _keep_expiring(database: Database, days: int) -> None:
         # Whole days, so that the file is rewritten once a day at most, however many servers share it.
         cutoff = (time.time() // _DAY - days) * _DAY
         try:
-            if count := upkeep.expire(database, cutoff):
+            if count := database.expire_sessions(cutoff):
                 logger.info("expired sessions=%d (store.retention_days)", count)
         except StoreError as error:
             logger.error("%s", error)

@@ -1,11 +1,10 @@
 """Each session's newest summary as a resource, for clients that let a person attach one."""
 
-import asyncio
 from urllib.parse import quote, unquote
 
 from mcp import types
 
-from hermes_mcp.compactor import Compactor, context_of
+from hermes_mcp.compactor import Compactor
 from hermes_mcp.errors import InputError, NotFoundError
 
 _PREFIX = "hermes://summary/"
@@ -27,7 +26,7 @@ async def listing(
     if not (cursor.isdecimal() and len(cursor) < 10):
         raise InputError("That cursor did not come from this server.")
     start, end = int(cursor), int(cursor) + _PAGE
-    sessions = await asyncio.to_thread(context_of(compactor).store.sessions, end + 1, summarized=True)
+    sessions = await compactor.list_sessions(end + 1)
     return types.ListResourcesResult(
         resources=[
             types.Resource(

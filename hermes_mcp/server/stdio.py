@@ -6,7 +6,7 @@ import sys
 import anyio
 from mcp.server.stdio import stdio_server
 
-from hermes_mcp.compactor import Compactor, context_of
+from hermes_mcp.compactor import Compactor
 from hermes_mcp.server.app import create_server
 from hermes_mcp.server.connection import Connection
 from hermes_mcp.server.screening import Frame, screen
@@ -24,7 +24,7 @@ async def serve_stdio(compactor: Compactor) -> None:
     no_input = anyio.wrap_file(io.StringIO())
     async with stdio_server(stdin=no_input) as (_, stdout), stdout, anyio.create_task_group() as tasks:
         tasks.start_soon(connection.run)
-        tasks.start_soon(_read, connection, context_of(compactor).settings.limits)
+        tasks.start_soon(_read, connection, compactor.settings.limits)
         async for reply in connection.replies():
             await stdout.send(reply)
 

@@ -1,5 +1,6 @@
 """What a summarizer is given and what it returns."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -7,6 +8,7 @@ from typing import Protocol
 from hermes_mcp.model.conversation import Step
 from hermes_mcp.model.memory import Narrative
 from hermes_mcp.results import Usage
+from hermes_mcp.store.protocol import Store
 
 Progress = Callable[[int, int], Awaitable[None]]
 """Told how many requests have finished, and how many there will be."""
@@ -34,17 +36,26 @@ class Written:
     usage: Usage | None = None
 
 
-class Drafts(Protocol):
-    """Finished parts of a long job, kept so that a repeated call resumes it."""
+@dataclass(frozen=True)
+class SavedReplies:
+    """A cache of a model's replies in one session, so that a call that was cut short can be resumed.
 
-    async def get(self, key: str) -> str | None: ...
+    It holds no state of the session: losing it costs only requests.
+    """
 
-    async def put(self, key: str, text: str) -> None: ...
+    store: Store
+    session_id: str
+
+    async def get(self, key: str) -> str | None:
+        return await asyncio.to_thread(self.store.read_reply, self.session_id, key)
+
+    async def put(self, key: str, text: str) -> None:
+        await asyncio.to_thread(self.store.save_reply, self.session_id, key, text)
 
 
 class Summarizer(Protocol):
     async def summarize(
-        self, assignment: Assignment, drafts: Drafts, progress: Progress, deadline: float
+        self, assignment: Assignment, replies: SavedReplies, progress: Progress, deadline: float
     ) -> Written:
         """Return the whole updated narrative, redacted, or raise `SummarizerError`.
 

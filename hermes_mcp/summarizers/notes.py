@@ -1,7 +1,7 @@
 """Narratives that arrive as text: the caller's notes, and a summary that the store does not know."""
 
 import re
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from hermes_mcp.model.conversation import Passage
 from hermes_mcp.model.memory import (
@@ -13,11 +13,13 @@ from hermes_mcp.model.memory import (
     Narrative,
     Section,
     change_pins,
+    trim_narrative,
 )
 from hermes_mcp.summary.render import PREAMBLE
 from hermes_mcp.summary.words import split_quotes
 from hermes_mcp.text.language import normalize
 from hermes_mcp.text.markdown import parse_narrative
+from hermes_mcp.text.redaction import redact
 
 _AGED_WEIGHTS: dict[Section, float] = {"done": WRITTEN_WEIGHT - 0.5, "decisions": WRITTEN_WEIGHT + 1}
 
@@ -26,7 +28,33 @@ _LEDGER_SECTION = re.compile(r"^## (Pinned|User's Words|Index)\n(.*?)(?=^## |\Z)
 _SCAFFOLD = re.compile(r"</?context_summary[^>\n]*>|^\(\d+ more \w+: .*\)$|(?<=^- )\[\d+\] ", re.MULTILINE)
 
 
-def merge_notes(stored: Narrative, notes: str, *, replaces_all: bool) -> Narrative:
+@dataclass(frozen=True)
+class Notes:
+    """A caller's own hand-off, which stands in for a summarizer."""
+
+    text: str
+    """Empty if the narrative already has them."""
+    replaces_all: bool
+    drops_extracted: bool
+
+
+def apply_notes(memory: Memory, notes: Notes) -> Memory:
+    """Put notes into the narrative, and into the one that a model will build on once it answers."""
+    stored, backlog = memory.narrative, memory.backlog
+    if notes.drops_extracted:
+        stored = replace(stored, items=tuple(item for item in stored.items if not item.step))
+    if not notes.text:
+        return replace(memory, narrative=stored)
+    text = redact(notes.text.removeprefix("\ufeff"))
+    if notes.replaces_all:
+        backlog = None
+    elif backlog:
+        backlog = replace(backlog, narrative=_merge_notes(backlog.narrative, text, replaces_all=False))
+    narrative = trim_narrative(_merge_notes(stored, text, replaces_all=notes.replaces_all))
+    return replace(memory, narrative=narrative, backlog=backlog)
+
+
+def _merge_notes(stored: Narrative, notes: str, *, replaces_all: bool) -> Narrative:
     """Notes add to the sections that record the past, and replace the others that they name."""
     parsed = parse_narrative(notes)
     new = [replace(item, weight=NEW_NOTES_WEIGHT) for item in parsed.narrative.items]
@@ -73,7 +101,7 @@ def absorb_summary(memory: Memory, summary: Passage) -> Memory:
         quotes, typed = [], []
     return replace(
         memory,
-        narrative=merge_notes(memory.narrative, _LEDGER_SECTION.sub("", text), replaces_all=False),
+        narrative=_merge_notes(memory.narrative, _LEDGER_SECTION.sub("", text), replaces_all=False),
         ledger=replace(
             ledger, quotes=(*ledger.quotes, *quotes), user_messages=ledger.user_messages + len(typed)
         ),

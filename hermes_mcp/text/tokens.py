@@ -2,7 +2,6 @@
 
 import binascii
 import gzip
-import json
 import math
 import os
 import threading
@@ -10,30 +9,17 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from importlib.resources import files
-from typing import Any
+from typing import TYPE_CHECKING
 
-import tiktoken
+from hermes_mcp.model.conversation import Passage, Result
 
-from hermes_mcp.model.conversation import Message
+if TYPE_CHECKING:
+    import tiktoken
+
 
 MEDIA_TOKENS = 1_600
 """About what providers charge for a full-size image, whatever its size in bytes."""
-MEDIA_TYPES = frozenset(
-    {
-        "image",
-        "image_url",
-        "input_image",
-        "input_audio",
-        "file",
-        "input_file",
-        "document",
-        "computer_screenshot",
-    }
-)
 
-_MESSAGE_OVERHEAD = 3
-_OPAQUE_KEYS = frozenset({"signature", "encrypted_content", "id", "call_id", "tool_call_id", "tool_use_id"})
-_SPECIAL_KEYS = _OPAQUE_KEYS | {"cache_control", "input", "arguments", "result"}
 _SLICE_CHARS = 100_000  # tiktoken panics on much longer runs of one kind of character
 _UPPER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]"
 _LOWER = r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
@@ -53,13 +39,15 @@ def read_vocabulary() -> bytes:
 
 
 @cache
-def _load_encoding() -> tiktoken.Encoding:
+def _load_encoding() -> "tiktoken.Encoding":
+    import tiktoken
+
     words = read_vocabulary().split()
     ranks = dict(zip(map(binascii.a2b_base64, words[::2]), map(int, words[1::2]), strict=True))
     return tiktoken.Encoding("o200k_base", pat_str=SPLIT_PATTERN, mergeable_ranks=ranks, special_tokens={})
 
 
-def get_encoding() -> tiktoken.Encoding:
+def get_encoding() -> "tiktoken.Encoding":
     with _loading:
         return _load_encoding()
 
@@ -76,23 +64,12 @@ def count_opaque(text: str) -> int:
     return len(text) * 2 // 3
 
 
-def is_media(block: dict[str, Any]) -> bool:
-    """Whether a content block is binary data. A document given as text is not."""
-    kind = block.get("type")
-    if not (isinstance(kind, str) and kind in MEDIA_TYPES):
-        return False
-    source = block.get("source")
-    return not (isinstance(source, dict) and source.get("type") in ("text", "content"))
-
-
 class TokenCounter:
     """Counts for one call. It remembers each text, so that nothing is tokenized twice."""
 
     def __init__(self, scale: float = 1.0) -> None:
         self.scale = scale
         self._counts: dict[str, int] = {}
-        self._messages: dict[int, tuple[int, Message]] = {}
-        """By identity. The message is held so that no other can take its id."""
 
     def remember(self, text: str, tokens: int) -> None:
         self._counts[text] = tokens
@@ -117,40 +94,11 @@ class TokenCounter:
     def count(self, text: str) -> int:
         return math.ceil(self.count_unscaled(text) * self.scale)
 
-    def message(self, message: Message) -> int:
-        known = self._messages.get(id(message))
-        if known is None:
-            tokens = math.ceil((_MESSAGE_OVERHEAD + self.value(message)) * self.scale)
-            known = self._messages[id(message)] = tokens, message
-        return known[0]
+    def count_passage(self, passage: Passage) -> int:
+        """Count a passage, unscaled. Media in a result are passages of their own."""
+        return MEDIA_TOKENS if passage.kind == "media" else self.count_unscaled(passage.as_sent)
 
-    def messages(self, messages: Iterable[Message]) -> int:
-        return sum(map(self.message, messages))
-
-    def value(self, value: Any) -> int:
-        """Unscaled tokens of any part of a message."""
-        if isinstance(value, str):
-            is_data_url = value.startswith("data:") and ";base64," in value[:100] and " " not in value
-            return MEDIA_TOKENS if is_data_url else self.count_unscaled(value)
-        if isinstance(value, list):
-            return sum(map(self.value, value))
-        if not isinstance(value, dict):
-            return 0 if value is None else 1
-        if is_media(value):
-            return MEDIA_TOKENS
-        tokens = 0
-        for key, entry in value.items():
-            tokens += self._special_field(value, key) if key in _SPECIAL_KEYS else self.value(entry)
-        return tokens
-
-    def _special_field(self, owner: dict[str, Any], key: str) -> int:
-        value = owner[key]
-        if key == "cache_control":  # it moves from turn to turn, and no model reads it
-            return 0
-        if key in ("input", "arguments") and isinstance(value, dict):
-            return self.count_unscaled(json.dumps(value, ensure_ascii=False))
-        if key in _OPAQUE_KEYS and isinstance(value, str):
-            return count_opaque(value)
-        if key == "result" and owner.get("type") == "image_generation_call":
-            return MEDIA_TOKENS
-        return self.value(value)
+    def count_with_media(self, passage: Passage) -> int:
+        """Count a passage, unscaled, and with the media that it names if it is a result."""
+        media = passage.media_count if isinstance(passage, Result) else 0
+        return self.count_passage(passage) + MEDIA_TOKENS * media

@@ -1,7 +1,7 @@
 import re
 
 from hermes_mcp.cli.breakdown import ToolShare, by_tool, items_of
-from hermes_mcp.formats import read_history
+from hermes_mcp.formats import parse_messages
 from hermes_mcp.settings import find_database_path
 from hermes_mcp.text.tokens import TokenCounter, count_tokens
 from tests.support.command_line import audit, codex_log, listing, result_of, run, saved
@@ -9,7 +9,7 @@ from tests.support.logs import CodexLog
 
 
 def items_in(messages):
-    return items_of(read_history(messages).steps, TokenCounter())
+    return items_of(parse_messages(messages).steps, TokenCounter())
 
 
 def test_a_tool_is_charged_with_its_arguments_and_its_results():

@@ -4,7 +4,7 @@ import stat
 import pytest
 
 from hermes_mcp.settings import find_database_path
-from hermes_mcp.store import Store
+from hermes_mcp.store import open_database
 from tests.store.make_golden import GOLDEN, SESSION
 from tests.support.command_line import MARKUP_AND_CODES, SPELLED_OUT, on_terminal, run
 from tests.support.stored import put, version
@@ -14,15 +14,15 @@ EXPORT = (GOLDEN / "session-v1.json").read_text(encoding="utf-8")
 
 @pytest.fixture
 def store():
-    return Store(find_database_path())
+    return open_database().open_store()
 
 
 def listed(*arguments):
     return [line.split("\t")[:4] for line in run("sessions", *(arguments or ["list"])).stdout.splitlines()]
 
 
-def age(store, session_id, days):
-    with store.database.writing() as connection:
+def age(session_id, days):
+    with open_database().connections.write() as connection:
         query = "UPDATE sessions SET updated_at = updated_at - ? WHERE name = ?"
         connection.execute(query, [days * 86_400, session_id])
 
@@ -86,7 +86,7 @@ def test_a_bad_export_is_named_and_stores_nothing(old, new, cause):
 def test_gc_deletes_only_what_is_older_and_only_when_told_an_age(store):
     for session_id, days in [("ancient", 100), ("old", 20), ("new", 1)]:
         put(store, session_id, session_id)
-        age(store, session_id, days)
+        age(session_id, days)
 
     for arguments in ([], ["--older-than", "3m"], ["--older-than", "-1"]):
         assert run("sessions", "gc", *arguments).exit_code == 2

@@ -2,22 +2,21 @@ import re
 
 import pytest
 
-from hermes_mcp.settings import find_database_path
-from hermes_mcp.store import Store
-from hermes_mcp.store.access import Tokens
+from hermes_mcp.store import open_database
+from hermes_mcp.store.access import authenticate
 from tests.support.command_line import run
 from tests.support.stored import bytes_on_disk
 
 
 def owner_of(printed):
-    return Tokens(Store(find_database_path()).database).owner_of(printed.strip())
+    return authenticate(open_database(), printed.strip())
 
 
 def test_the_token_is_printed_alone_once_and_never_stored():
     added = run("token", "add", "ada@example.com")
     assert re.fullmatch(r"\S{40,}\n", added.output)
     assert owner_of(added.stdout) == "token:ada@example.com"
-    assert added.stdout.strip().encode() not in bytes_on_disk(Store(find_database_path()))
+    assert added.stdout.strip().encode() not in bytes_on_disk()
     assert re.fullmatch(r"ada@example.com\tactive\t[-\d :]+\n", run("token", "list").stdout)
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from hermes_mcp import Compactor
 from hermes_mcp.errors import InputError
-from hermes_mcp.formats import read_history
+from hermes_mcp.formats import parse_messages
 
 
 def row(role, handle, text="", uses=(), **fields):
@@ -24,7 +24,7 @@ REQUEST = row("user", "request", "Find out why the importer drops rows.")
 
 
 def test_the_format_is_detected_and_a_reply_is_one_step_with_its_results():
-    history = read_history([REQUEST, *step(0), *step(1)])
+    history = parse_messages([REQUEST, *step(0), *step(1)])
 
     assert (history.format.name, history.faults) == ("claude-code", [])
     assert [one.messages for one in history.steps] == [(0,), (1, 2, 3), (4, 5, 6)]
@@ -58,4 +58,4 @@ async def test_words_typed_beside_a_result_are_the_latest_request():
 )
 def test_a_message_of_another_shape_is_refused(message, cause):
     with pytest.raises(InputError, match=cause):
-        read_history([REQUEST, message], "claude-code")
+        parse_messages([REQUEST, message], "claude-code")

@@ -1,7 +1,7 @@
 import pytest
 
 from hermes_mcp import Compactor
-from hermes_mcp.formats import read_history
+from hermes_mcp.formats import parse_messages
 from tests.support.histories import FORMATS, call, history, reply, user, work
 
 MACHINE_TEXTS = [
@@ -19,7 +19,7 @@ MACHINE_TEXTS = [
 
 @pytest.mark.parametrize("text", MACHINE_TEXTS)
 def test_machine_text_in_the_users_role_is_not_typed(text):
-    assert [step.typed for step in read_history(history("openai", user(text))).steps] == [""]
+    assert [step.typed for step in parse_messages(history("openai", user(text))).steps] == [""]
 
 
 @pytest.mark.parametrize(
@@ -33,14 +33,14 @@ def test_machine_text_in_the_users_role_is_not_typed(text):
     ],
 )
 def test_the_persons_words_are_found_among_a_hosts(text, typed):
-    assert read_history(history("openai", user(text))).steps[0].request == typed
+    assert parse_messages(history("openai", user(text))).steps[0].request == typed
 
 
 @pytest.mark.parametrize(("tool", "typed"), [("ask_followup_question", "Use tabs."), ("fetch", "")])
 def test_only_a_tool_that_asks_the_person_can_relay_their_words(tool, typed):
     messages = history("anthropic", reply("", call(tool, "<answer>Use tabs.</answer>")))
 
-    assert read_history(messages).steps[0].typed == typed
+    assert parse_messages(messages).steps[0].typed == typed
 
 
 @pytest.mark.parametrize("format", FORMATS)

@@ -1,7 +1,7 @@
 import pytest
 
 from hermes_mcp import Compactor
-from hermes_mcp.formats import read_history
+from hermes_mcp.formats import parse_messages
 from hermes_mcp.model.memory import make_outline, rebuild_step
 from tests.support.histories import FORMATS, call, filler, history, reply, user, work
 from tests.support.validity import faults
@@ -15,7 +15,7 @@ async def compacted(messages, **arguments):
 
 
 def grouping(messages):
-    return [step.messages for step in read_history(messages).steps]
+    return [step.messages for step in parse_messages(messages).steps]
 
 
 @pytest.mark.parametrize("format", FORMATS)
@@ -24,7 +24,7 @@ def test_each_format_is_detected_and_read_into_the_same_steps(format):
         "Looking.", call("ls", "a.py", id="a", path="."), call("pwd", "/app", id="b"), thinking="Hm."
     )
 
-    read = read_history(history(format, REQUEST, both, reply("Done.")))
+    read = parse_messages(history(format, REQUEST, both, reply("Done.")))
 
     assert (read.format.name, read.faults) == (format, [])
     assert [step.role for step in read.steps] == ["user", "assistant", "assistant"]
@@ -35,7 +35,7 @@ def test_each_format_is_detected_and_read_into_the_same_steps(format):
 @pytest.mark.parametrize("format", FORMATS)
 def test_a_step_is_rebuilt_from_its_outline_and_the_archive(format):
     edit = call("edit", "ok", path="a.py", edits=[{"old": "a: 1\nb", "new": ""}])
-    step = read_history(history(format, reply("Editing.", edit))).steps[0]
+    step = parse_messages(history(format, reply("Editing.", edit))).steps[0]
 
     again = rebuild_step(make_outline(step), {passage.ref: passage.text for passage in step.passages})
 
@@ -99,7 +99,7 @@ def test_results_may_name_their_calls_in_a_list_or_not_at_all():
     ]
 
     assert grouping([*listed, *legacy]) == [(0, 1), (2, 3)]
-    assert read_history([*listed, *legacy]).faults == []
+    assert parse_messages([*listed, *legacy]).faults == []
 
 
 def test_a_late_responses_output_joins_all_since_its_call_into_one_step():
@@ -122,7 +122,7 @@ def test_calls_and_results_written_as_text_are_paired():
     written = reply("<function=bash>\n<parameter=command>ls</parameter>\n</function>")
 
     ((made, result),) = (
-        read_history(history("openai", written, user("OBSERVATION:\na.py"))).steps[0].pair_calls()
+        parse_messages(history("openai", written, user("OBSERVATION:\na.py"))).steps[0].pair_calls()
     )
 
     assert (made.tool, made.fields, result.text) == ("bash", {"command": "ls"}, "OBSERVATION:\na.py")

@@ -5,9 +5,9 @@ from starlette.requests import Request
 from hermes_mcp import SettingsError
 from hermes_mcp.server.guard import Guard
 from hermes_mcp.settings import ServerSettings, find_database_path
-from hermes_mcp.store import LOCAL_OWNER
-from hermes_mcp.store.access import Tokens
-from hermes_mcp.store.database import Database
+from hermes_mcp.store import open_database
+from hermes_mcp.store.access import issue_token, revoke_token
+from hermes_mcp.store.protocol import LOCAL_OWNER
 
 TEAM = ServerSettings(
     allowed_hosts=("Memory.example.com:443",), allowed_origins=("https://app.example.com/",)
@@ -15,8 +15,8 @@ TEAM = ServerSettings(
 
 
 @pytest.fixture
-def tokens():
-    return Tokens(Database(find_database_path()))
+def database():
+    return open_database()
 
 
 def request(**headers):
@@ -27,18 +27,18 @@ def request(**headers):
 @pytest.mark.parametrize(
     ("host", "settings"), [("0.0.0.0", ServerSettings()), ("::", ServerSettings()), ("127.0.0.1", TEAM)]
 )
-def test_a_server_that_others_can_reach_does_not_start_without_a_token(tokens, host, settings):
+def test_a_server_that_others_can_reach_does_not_start_without_a_token(database, host, settings):
     with pytest.raises(SettingsError, match="token add"):
-        Guard(tokens, settings, host)
+        Guard(database, settings, host)
 
 
 @pytest.mark.parametrize(
     "host", ["localhost:8000", "127.0.0.1", "[::1]:80", "192.0.2.7:8000", "MEMORY.example.com"]
 )
 @pytest.mark.parametrize("origin", ["", "http://localhost:6274", "https://app.example.com"])
-async def test_its_own_names_and_allowed_pages_get_in(tokens, host, origin):
-    call = request(host=host, origin=origin, authorization=f"bearer {tokens.add('ada')}")
-    guard = Guard(tokens, TEAM, "0.0.0.0")
+async def test_its_own_names_and_allowed_pages_get_in(database, host, origin):
+    call = request(host=host, origin=origin, authorization=f"bearer {issue_token(database, 'ada')}")
+    guard = Guard(database, TEAM, "0.0.0.0")
     guard.check_address(call)
     assert await guard.owner(call) == "token:ada"
 
@@ -53,22 +53,22 @@ async def test_its_own_names_and_allowed_pages_get_in(tokens, host, origin):
         ),
     ],
 )
-def test_other_names_and_pages_are_refused_on_any_address(tokens, headers, status):
-    tokens.add("ada")
+def test_other_names_and_pages_are_refused_on_any_address(database, headers, status):
+    issue_token(database, "ada")
     with pytest.raises(HTTPException) as refusal:
-        Guard(tokens, TEAM, "0.0.0.0").check_address(request(**headers))
+        Guard(database, TEAM, "0.0.0.0").check_address(request(**headers))
     assert refusal.value.status_code == status
 
 
-async def test_the_first_token_closes_the_server_for_good(tokens):
-    guard = Guard(tokens, ServerSettings(), "localhost")
+async def test_the_first_token_closes_the_server_for_good(database):
+    guard = Guard(database, ServerSettings(), "localhost")
     assert await guard.owner(request()) == LOCAL_OWNER
 
-    holder = request(authorization=f"Bearer {tokens.add('local')}")
+    holder = request(authorization=f"Bearer {issue_token(database, 'local')}")
     assert await guard.owner(holder) != LOCAL_OWNER
 
-    tokens.revoke("local")
-    restarted = Guard(tokens, ServerSettings(), "localhost")
+    revoke_token(database, "local")
+    restarted = Guard(database, ServerSettings(), "localhost")
     for change in (lambda: None, find_database_path().unlink):
         change()
         for call in (request(), request(authorization="Bearer "), holder):

@@ -13,8 +13,8 @@ from mcp import MCPError
 
 from bench.serving import COMMAND, history, http_server
 from hermes_mcp.model.conversation import REF_PATTERN
-from hermes_mcp.store.access import Tokens
-from hermes_mcp.store.database import Database
+from hermes_mcp.store import open_database
+from hermes_mcp.store.access import issue_token, revoke_token
 from tests.support.command_line import run
 from tests.support.scripted_model import ScriptedModel, summary
 
@@ -30,8 +30,8 @@ def server(tmp_path_factory):
 
 
 @pytest.fixture
-def tokens(server):
-    return Tokens(Database(server.log.with_name("hermes.db")))
+def database(server):
+    return open_database(server.log.parent)
 
 
 @pytest.fixture
@@ -40,8 +40,8 @@ def name(tmp_path):
 
 
 @pytest.fixture
-def token(tokens, name):
-    return tokens.add(name)
+def token(database, name):
+    return issue_token(database, name)
 
 
 def bearer(token):
@@ -53,7 +53,7 @@ async def text_of(client, tool, **arguments):
 
 
 @every_client
-async def test_one_tokens_holder_learns_nothing_of_anothers(server, tokens, name, token, transport, mode):
+async def test_one_tokens_holder_learns_nothing_of_anothers(server, database, name, token, transport, mode):
     async def all_that_bob_can_see():
         with pytest.raises(MCPError) as unread:
             await bob.read_resource("hermes://summary/work")
@@ -78,7 +78,7 @@ async def test_one_tokens_holder_learns_nothing_of_anothers(server, tokens, name
     arguments = {"session_id": "work", "messages": history("walrus", 4), "tail_tokens": 0}
     async with (
         server.client(transport, token, mode) as ada,
-        server.client(transport, tokens.add(f"{name}-bob"), mode) as bob,
+        server.client(transport, issue_token(database, f"{name}-bob"), mode) as bob,
     ):
         planned = (await ada.call_tool("compress_context", {**arguments, "dry_run": True})).structured_content
         ref = re.findall(REF_PATTERN, planned["summary"])[0]
@@ -160,7 +160,7 @@ def test_every_route_checks_token_host_and_origin(server, token, method, path):
         assert http.get("/healthz").text == "ok\n"
 
 
-def test_a_stream_serves_only_its_own_token_and_ends_when_that_is_revoked(server, tokens, name, token):
+def test_a_stream_serves_only_its_own_token_and_ends_when_that_is_revoked(server, database, name, token):
     with (
         httpx2.Client(base_url=server.url, timeout=60) as http,
         http.stream("GET", "/sse", headers=bearer(token)) as stream,
@@ -171,11 +171,11 @@ def test_a_stream_serves_only_its_own_token_and_ends_when_that_is_revoked(server
         def status_with(token):
             return http.post(endpoint, json=PING, headers=bearer(token)).status_code
 
-        assert status_with(tokens.add(f"{name}-bob")) == 404
+        assert status_with(issue_token(database, f"{name}-bob")) == 404
         assert status_with(token) == 202
         assert json.loads(next(data))["id"] == 1
-        tokens.revoke(name)
-        assert status_with(tokens.add(name)) == 404
+        revoke_token(database, name)
+        assert status_with(issue_token(database, name)) == 404
         assert status_with(token) == 401
         assert list(data) == []
 

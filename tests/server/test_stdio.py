@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from bench.serving import COMMAND, environment, history
 from hermes_mcp.settings import find_database_path
-from hermes_mcp.store import Store
+from hermes_mcp.store import open_database
 from tests.support.scripted_model import ScriptedModel
 from tests.support.stored import put
 
@@ -91,19 +91,19 @@ def test_a_client_that_stops_reading_ends_the_process():
 
 
 def test_retention_deletes_old_sessions_and_a_write_that_waits_does_not_keep_the_process():
-    store = Store(find_database_path())
+    store = open_database().open_store()
     for name, days in [("stale", 32), ("recent", 29)]:
         put(store, name, name)
-        with store.database.writing() as connection:
+        with open_database().connections.write() as connection:
             query = "UPDATE sessions SET updated_at = ? WHERE name = ?"
             connection.execute(query, [time.time() - days * 86_400, name])
 
     with served({"store.retention_days": "30"}) as wire:
         assert b"expired sessions=1" in wire.process.stderr.readline()
-        assert [each.session_id for each in store.sessions()] == ["recent"]
+        assert [each.session_id for each in open_database().list_sessions()] == ["recent"]
 
         wire.call("compress_context", notes="The first call loads the vocabulary.")
-        with store.database.writing():
+        with open_database().connections.write():
             wire.send(
                 id=2, method="tools/call", params={"name": "compress_context", "arguments": {"notes": "x"}}
             )

@@ -1,9 +1,13 @@
 import pytest
 
-from hermes_mcp.settings import find_database_path
-from hermes_mcp.store import Store
+from hermes_mcp.store import open_database
 
 
 @pytest.fixture
-def store():
-    return Store(find_database_path())
+def database():
+    return open_database()
+
+
+@pytest.fixture
+def store(database):
+    return database.open_store()

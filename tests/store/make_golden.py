@@ -13,10 +13,10 @@ from pathlib import Path
 
 from bench.serving import history
 from hermes_mcp import Compactor
-from hermes_mcp.store import LOCAL_OWNER
-from hermes_mcp.store.access import Tokens
-from hermes_mcp.store.database import Database
-from hermes_mcp.store.transfer import export_session
+from hermes_mcp.store import open_database
+from hermes_mcp.store.access import issue_token, revoke_token
+from hermes_mcp.store.export import export_session
+from hermes_mcp.store.protocol import LOCAL_OWNER
 from tests.support.scripted_model import Fail, ScriptedModel, summary
 
 GOLDEN = Path(__file__).with_name("golden")
@@ -62,12 +62,12 @@ def main():
     GOLDEN.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as home:
         asyncio.run(_fill(home))
-        database = Database(Path(home, "hermes.db"))
-        Tokens(database).add("ada")
-        Tokens(database).revoke("ada")
+        database = open_database(Path(home))
+        issue_token(database, "ada")
+        revoke_token(database, "ada")
         document = export_session(database, LOCAL_OWNER, SESSION) + "\n"
         (GOLDEN / "session-v1.json").write_text(document, encoding="utf-8")
-        shutil.copyfile(database.path, GOLDEN / "store-v1.db")
+        shutil.copyfile(database.connections.path, GOLDEN / "store-v1.db")
 
 
 if __name__ == "__main__":

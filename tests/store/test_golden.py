@@ -7,35 +7,32 @@ import pytest
 
 from bench.serving import history
 from hermes_mcp import Compactor
-from hermes_mcp.store import upkeep
-from hermes_mcp.store.access import Tokens
-from hermes_mcp.store.transfer import export_session, import_session
+from hermes_mcp.store.export import export_session, import_session
+from hermes_mcp.store.protocol import LOCAL_OWNER
 from tests.store.make_golden import GOLDEN, PIN, SESSION
 from tests.support.stored import bytes_on_disk
 
 EXPORT = GOLDEN / "session-v1.json"
 
 
-def from_store(store):
-    store.database.path.parent.mkdir()
-    shutil.copyfile(GOLDEN / "store-v1.db", store.database.path)
+def from_store(database):
+    database.connections.path.parent.mkdir()
+    shutil.copyfile(GOLDEN / "store-v1.db", database.connections.path)
 
 
-def from_export(store):
-    import_session(store.database, store.owner, EXPORT.read_bytes())
+def from_export(database):
+    import_session(database, LOCAL_OWNER, EXPORT.read_bytes())
 
 
 @pytest.fixture(params=[from_store, from_export])
-def opened(request, store):
-    request.param(store)
-    return store
+def opened(request, database):
+    request.param(database)
+    return database
 
 
 def test_no_field_is_lost(opened):
     opened.check()
-    assert json.loads(export_session(opened.database, opened.owner, SESSION)) == json.loads(
-        EXPORT.read_bytes()
-    )
+    assert json.loads(export_session(opened, LOCAL_OWNER, SESSION)) == json.loads(EXPORT.read_bytes())
 
 
 async def test_it_can_be_searched_and_continued(opened):
@@ -47,13 +44,13 @@ async def test_it_can_be_searched_and_continued(opened):
 
 
 def test_its_words_can_still_be_taken_out_of_the_index(opened):
-    upkeep.delete(opened.database, opened.owner, [SESSION])
-    with opened.database.connection() as connection:
+    opened.delete_sessions(LOCAL_OWNER, [SESSION])
+    with opened.connections.connect() as connection:
         connection.execute("CREATE VIRTUAL TABLE temp.words USING fts5vocab (main, search, row)")
         assert connection.execute("SELECT term FROM words").fetchall() == []
-    assert "設".encode() not in bytes_on_disk(opened)
+    assert "設".encode() not in bytes_on_disk()
 
 
-def test_its_server_stays_closed(store):
-    from_store(store)
-    assert [(token.name, token.revoked) for token in Tokens(store.database).listing()] == [("ada", True)]
+def test_its_server_stays_closed(database):
+    from_store(database)
+    assert [(token.name, token.revoked) for token in database.list_tokens()] == [("ada", True)]

@@ -3,8 +3,8 @@
 import pytest
 
 from hermes_mcp import Compactor
-from hermes_mcp.compactor import context_of
-from hermes_mcp.usecases.reminder import reminder
+from hermes_mcp.store import open_database
+from hermes_mcp.summary.reminder import render_reminder
 from tests.summarizers.histories import assistant, exchange, turns, user, warning_of
 from tests.support.scripted_model import Fail, summary
 
@@ -74,4 +74,4 @@ async def test_without_a_model_no_view_of_the_summary_shows_one(arguments):
     await compactor.compress_context(session_id="audit", pin=[f"Use {KEY}"], **arguments)
     assert_redacted(await compactor.get_summary(session_id="audit"))
     assert KEY[:17] not in await compactor.get_summary(session_id="*")
-    assert_redacted(reminder(context_of(compactor), "audit", 9_000))
+    assert_redacted(render_reminder(open_database().open_store().read_memory("audit", 1), 9_000))

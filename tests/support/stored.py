@@ -3,7 +3,8 @@
 from hermes_mcp.model.conversation import Original, make_ref
 from hermes_mcp.model.memory import Memory
 from hermes_mcp.model.versions import Version
-from hermes_mcp.store.records import Commit, NewVersion
+from hermes_mcp.settings import find_database_path
+from hermes_mcp.store.protocol import Commit, NewVersion
 
 
 def original(text, kind="result"):
@@ -24,5 +25,5 @@ def found(store, term, session_id=None):
     return sorted(candidate.text for candidate in store.search([term], session_id).candidates)
 
 
-def bytes_on_disk(store):
-    return b"".join(path.read_bytes() for path in store.database.path.parent.glob("hermes.db*"))
+def bytes_on_disk():
+    return b"".join(path.read_bytes() for path in find_database_path().parent.glob("hermes.db*"))

@@ -1,4 +1,4 @@
-from hermes_mcp.formats import read_history
+from hermes_mcp.formats import parse_messages
 from hermes_mcp.settings import LimitSettings
 from hermes_mcp.transcripts import parse_saved
 
@@ -9,7 +9,7 @@ def parsed(data, **limits):
 
 def history_of(log):
     saved = parsed(log.data)
-    return read_history(saved.messages, saved.format)
+    return parse_messages(saved.messages, saved.format)
 
 
 def said(log):

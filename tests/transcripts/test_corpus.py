@@ -5,10 +5,10 @@ import json
 import pytest
 
 from hermes_mcp import Compactor
-from hermes_mcp.compactor import context_of
-from hermes_mcp.formats import read_history
+from hermes_mcp.formats import parse_messages
 from hermes_mcp.model.conversation import make_ref
 from hermes_mcp.settings import LimitSettings
+from hermes_mcp.store import open_database
 from hermes_mcp.transcripts import read_transcript
 
 HOSTS = ("claude-code", "codex", "pi")
@@ -67,7 +67,7 @@ async def test_every_log_is_summarized_with_every_call_and_result_archived(corpu
 
         raw_calls, raw_outputs = RAW_TOOLS[host](records_of(path))
         log = read_transcript(path, LimitSettings())
-        steps = read_history(log.messages, log.format).steps
+        steps = parse_messages(log.messages, log.format).steps
         calls = [call for step in steps for call in step.calls]
         results = [result for step in steps for result in step.results]
         assert [call.id for call in calls] == raw_calls, path.name
@@ -75,7 +75,7 @@ async def test_every_log_is_summarized_with_every_call_and_result_archived(corpu
             assert all(text in result.text for text in texts_in(output)), path.name
 
         originals = {make_ref(passage.text): passage.text for passage in [*calls, *results] if passage.text}
-        assert context_of(compactor).store.texts(originals) == originals, path.name
+        assert open_database(tmp_path / path.stem).open_store().read_texts(originals) == originals, path.name
 
 
 def is_compaction(record):

@@ -7,7 +7,7 @@ import pytest
 import tomlkit
 
 from hermes_mcp import Compactor
-from hermes_mcp.formats import read_history
+from hermes_mcp.formats import parse_messages
 from hermes_mcp.settings import LimitSettings
 from hermes_mcp.transcripts import read_transcript
 from tests.hosts.extensions.real_hosts import ClaudeCode, Codex, Machine
@@ -83,7 +83,7 @@ def test_each_turn_is_read_once_after_the_plugin_compacted(machine):
         host.say("Go on.", Reply())
 
     (log,) = machine.home.glob(".claude/projects/*/*.jsonl")
-    steps = read_history(read_transcript(log, LimitSettings()).messages).steps
+    steps = parse_messages(read_transcript(log, LimitSettings()).messages).steps
     assert "<context_summary" in "".join(step.join_texts("summary") for step in steps)
     assert [step.typed for step in steps if step.typed] == [
         *(f"Read report {n}." for n in range(4)),

@@ -6,9 +6,10 @@ from typing import Any
 
 from pydantic import BaseModel, Field, ValidationError
 
-from hermes_mcp.compactor import Compactor, context_of
+from hermes_mcp.compactor import Compactor
 from hermes_mcp.errors import InputError
-from hermes_mcp.usecases.reminder import reminder
+from hermes_mcp.store import open_database
+from hermes_mcp.summary.reminder import render_reminder
 
 PLUGIN_SESSION = "HERMES_MCP_PLUGIN_SESSION"
 """The Claude Code plugin names a session here when it handles a compaction itself."""
@@ -47,6 +48,8 @@ async def answer(event: Event, home: Path | None) -> dict[str, Any] | None:
     if event.hook_event_name == "PreCompact" and event.transcript_path:
         await compactor.compress_context(transcript=event.transcript_path, session_id=session_id)
     follows_compaction = (event.hook_event_name, event.source) == ("SessionStart", "compact")
-    if follows_compaction and (text := reminder(context_of(compactor), session_id, _REMINDER_BYTES)):
+    store = open_database(home).open_store()
+    if follows_compaction and (versions := store.read_session(session_id).versions):
+        text = render_reminder(store.read_memory(session_id, len(versions)), _REMINDER_BYTES)
         return {"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": text}}
     return None

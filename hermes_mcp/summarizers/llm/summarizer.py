@@ -13,7 +13,7 @@ from hermes_mcp.errors import SummarizerError
 from hermes_mcp.model.conversation import fingerprint
 from hermes_mcp.model.memory import Narrative
 from hermes_mcp.settings import SummarizerSettings
-from hermes_mcp.summarizers.base import Assignment, Drafts, Progress, Written
+from hermes_mcp.summarizers.base import Assignment, Progress, SavedReplies, Written
 from hermes_mcp.summarizers.llm.chat import Prompt
 from hermes_mcp.summarizers.llm.chunks import Chunk, split_chunks
 from hermes_mcp.summarizers.llm.endpoint import Endpoint
@@ -29,7 +29,7 @@ class ModelSummarizer:
         self._slots = Slots(settings.max_concurrent_requests)
 
     async def summarize(
-        self, assignment: Assignment, drafts: Drafts, progress: Progress, deadline: float
+        self, assignment: Assignment, replies: SavedReplies, progress: Progress, deadline: float
     ) -> Written:
         tally = _Tally(progress)
         try:
@@ -38,7 +38,7 @@ class ModelSummarizer:
                 chunks = await asyncio.to_thread(
                     split_chunks, assignment.steps, assignment.first_step, prompter.room, self._settings
                 )
-                job = _Run(assignment, prompter, requests, drafts, tally)
+                job = _Run(assignment, prompter, requests, replies, tally)
                 return Written(await job.write(chunks) if chunks else assignment.previous, requests.usage)
         except TimeoutError:
             raise self._explain_timeout(tally.advice) from None
@@ -76,10 +76,15 @@ class _Tally:
 
 class _Run:
     def __init__(
-        self, assignment: Assignment, prompter: Prompter, requests: Requests, drafts: Drafts, tally: _Tally
+        self,
+        assignment: Assignment,
+        prompter: Prompter,
+        requests: Requests,
+        replies: SavedReplies,
+        tally: _Tally,
     ) -> None:
         self._assignment, self._prompter, self._requests = assignment, prompter, requests
-        self._drafts, self._tally = drafts, tally
+        self._replies, self._tally = replies, tally
 
     async def write(self, chunks: Sequence[Chunk]) -> Narrative:
         previous = self._assignment.previous
@@ -126,10 +131,10 @@ class _Run:
 
     async def _ask(self, prompt: Prompt, earlier: Sequence[Listing], budget: int) -> Narrative:
         key = fingerprint(self._requests.usage.model, prompt.instructions, prompt.material)
-        text = await self._drafts.get(key)
+        text = await self._replies.get(key)
         if text is None:
             text = await self._fetch_valid_reply(prompt)
-            await self._drafts.put(key, text)
+            await self._replies.put(key, text)
         self._tally.finished += 1
         await self._tally.report()
         return await asyncio.to_thread(lambda: apply_answer(earlier, read_answer(text, prompt), budget))

@@ -1,0 +1,98 @@
+"""Commit, the last stage and the only one that writes the store.
+
+It keeps the rule that nothing leaves the context unless it is archived. No earlier stage says what left:
+this one compares the messages that go back with those that came, before the caller sees them.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from hermes_mcp.engine.load import History, State
+from hermes_mcp.engine.stubs import describe_without_secrets
+from hermes_mcp.formats.base import ReadTexts, to_text
+from hermes_mcp.model.conversation import Call, Message, Original, Passage, Result, make_passage
+from hermes_mcp.model.versions import Pruning
+from hermes_mcp.results import CompactionResult
+from hermes_mcp.store.protocol import Commit, NewVersion, Store
+
+UNREAD_FIELDS = "other fields of a message"
+"""The source of an original that holds, as JSON, what a message had beyond its passages."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A call's result, and what must be stored with it beyond the history's own originals."""
+
+    result: CompactionResult
+    version: NewVersion | None = None
+    pruning: Pruning | None = None
+    extra: Sequence[Passage] = ()
+    """Notes, and the arguments that stubs point to."""
+
+
+def commit(outcome: Outcome, history: History, state: State, store: Store) -> None:
+    """Store an outcome and the history's originals, all or nothing. Raises `VersionConflictError`."""
+    result = outcome.result
+    if result.status == "unchanged" and not state.is_named:
+        return  # nothing left, and no later call will look for this session
+    archive = _Archive(history, state)
+    archive.add_steps()
+    for passage in outcome.extra:
+        archive.add(passage, len(history.steps) - 1)
+    if result.messages is not None:
+        archive.add_unread(result.messages)
+    changes = replace(archive.to_commit(), version=outcome.version, pruning=outcome.pruning)
+    if changes.originals or changes.mentioned or changes.version or changes.pruning:
+        store.commit(state.session_id, changes)
+
+
+def commit_originals(history: History, state: State, store: Store) -> None:
+    """Store a history's originals alone, and create its session if need be."""
+    archive = _Archive(history, state)
+    archive.add_steps()
+    store.commit(state.session_id, archive.to_commit())
+
+
+class _Archive:
+    """Collects the originals that the session does not hold yet."""
+
+    def __init__(self, history: History, state: State) -> None:
+        self._history, self._position, self._held = history, state.position, state.session.refs
+        self._new: dict[str, Original] = {}
+
+    def add(self, passage: Passage, position: int, source: Call | str | None = None) -> None:
+        """Add a passage of the step at `position`. Its source is the call that it is or answers."""
+        is_new = passage.ref not in self._held and passage.ref not in self._new
+        if is_new and (passage.text or isinstance(passage, Result)):
+            self._new[passage.ref] = Original(
+                passage.ref,
+                passage.text,
+                self._history.counter.count_passage(passage),
+                passage.kind,
+                describe_without_secrets(source, 60) if isinstance(source, Call) else source or "",
+                max(self._position.number_step(position), 0),
+            )
+
+    def add_steps(self) -> None:
+        for position, step in enumerate(self._history.steps):
+            for passage, call in step.walk_passages():
+                self.add(passage, position, call)
+
+    def add_unread(self, returned: Iterable[Message]) -> None:
+        """Add whatever no passage holds of each message that does not go back untouched."""
+        sent, untouched = self._history.sent, set(map(id, returned))
+        # Only these steps' texts are stored: as originals, behind their stubs, or as a version's summary.
+        stored = [step for step in sent.steps if step.role != "fixed"]
+        gone = {index for index, message in enumerate(sent.messages) if id(message) not in untouched}
+        read: dict[int, ReadTexts] = {}
+        for step in stored:
+            if not gone.isdisjoint(step.messages):
+                read.update(dict.fromkeys(step.messages, ReadTexts(step)))
+        positions = {index: at for at, step in enumerate(self._history.steps) for index in step.messages}
+        for index in sorted(gone):
+            if unread := sent.format.find_unread(sent.messages[index], read.get(index) or ReadTexts()):
+                self.add(make_passage("host", to_text(unread)), positions.get(index, 0), UNREAD_FIELDS)
+
+    def to_commit(self) -> Commit:
+        mentioned = self._history.mentioned.difference(self._held)
+        return Commit(list(self._new.values()), mentioned, known_refs=len(self._held))

@@ -1,0 +1,207 @@
+"""Load, the first stage and the only one that reads the store: the history, and its session's state."""
+
+import re
+import secrets
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from hermes_mcp.engine.lineage import Position, hash_step, locate
+from hermes_mcp.engine.request import CompactMessages, CompressRequest, Request, SaveNotes
+from hermes_mcp.engine.stubs import find_stub_refs, restore_step
+from hermes_mcp.errors import InputError, NotFoundError
+from hermes_mcp.formats import ParsedMessages, parse_messages
+from hermes_mcp.formats.base import MessageCounter
+from hermes_mcp.model.conversation import REF_PATTERN, Step
+from hermes_mcp.model.memory import Memory, StepOutline, list_refs, rebuild_step
+from hermes_mcp.model.versions import Marker, Version, read_marker
+from hermes_mcp.store.protocol import Session, Store, explain_unknown_session
+from hermes_mcp.text.tokens import TokenCounter
+
+
+@dataclass(frozen=True, kw_only=True)
+class History:
+    """The conversation that was sent: counted, and with the originals in place of our stubs."""
+
+    sent: ParsedMessages
+    """The messages exactly as they came."""
+    steps: list[Step]
+    """The steps that may be summarized: no fixed step, and no summary that the store knows."""
+    counter: TokenCounter
+    message_counter: MessageCounter
+    costs: list[int]
+    """The tokens of each message, as it was sent."""
+    already_pruned: list[int]
+    """The tokens that stubs have already taken out of each step."""
+    included: Version | None
+    """The stored version whose summary the messages include."""
+    unknown_summaries: frozenset[str]
+    """The refs of summaries in our form that the store does not know, such as edited ones."""
+    first_cut: int
+    """A new summary must replace at least this many steps, because an old one is among them."""
+    mentioned: frozenset[str]
+    """The refs that stubs and unknown summaries point to."""
+
+    @cached_property
+    def tokens(self) -> int:
+        return sum(self.costs)
+
+    @cached_property
+    def step_costs(self) -> list[int]:
+        return [sum(self.costs[index] for index in step.messages) for step in self.steps]
+
+
+@dataclass(frozen=True, kw_only=True)
+class State:
+    """All that the store knows and a later stage may need. Pruning needs only the first four."""
+
+    session_id: str
+    is_named: bool
+    """The id came from the caller, a summary or the host, so a later call can be expected."""
+    session: Session
+    position: Position
+    memory: Memory = field(default_factory=Memory)
+    """The parent version's."""
+    pins: tuple[str, ...] = ()
+    """The newest version's: pins belong to the session, so they outlive a rewind."""
+    summaries: Mapping[int, str] = field(default_factory=dict)
+    """The texts of the matched, the parent and the included version, by number."""
+    unsent_tail: Sequence[Step] = ()
+    """The parent's tail, if the history goes on without it. No summary has read those steps."""
+    backlog: Sequence[Step] = ()
+    """The steps of `memory.backlog`, if a model may read them in this call."""
+
+
+def load(request: Request, store: Store) -> tuple[History, State]:
+    sent = parse_messages(request.messages, request.format)
+    markers = _find_markers(sent.steps) if request.source == "messages" else {}
+    named = (
+        request.session_id
+        or next((marker.session_id for marker in reversed(markers.values())), None)
+        or request.find_session_id()
+    )
+    if named == "*":
+        raise InputError('`session_id` "*" means every session. Choose a name for this one, or leave it out.')
+    session = store.read_session(named) if named else Session()
+    summaries = {ref: _find_version(marker, named, session) for ref, marker in markers.items()}
+    history = _load_history(sent, summaries, TokenCounter(request.settings.token_scale), store)
+    call = (str(request.budgets), request.focus) if isinstance(request, CompressRequest) else ()
+    state = State(
+        session_id=named or f"s-{secrets.randbelow(10**15):015d}",  # digits always cost the same
+        is_named=named is not None,
+        session=session,
+        position=locate(history.steps, request.source, session.versions, history.included, *call),
+    )
+    if isinstance(request, CompressRequest):
+        _check_session(request, state)
+        state = _load_versions(request, history, state, store)
+    return history, state
+
+
+def _find_markers(steps: Sequence[Step]) -> dict[str, Marker]:
+    summaries = (passage for step in steps for passage in step.passages if passage.kind == "summary")
+    return {passage.ref: marker for passage in summaries if (marker := read_marker(passage.text))}
+
+
+def _find_version(marker: Marker, session_id: str | None, session: Session) -> Version | None:
+    same = (v for v in session.versions if (v.number, v.digest) == (marker.version, marker.digest))
+    return next(same, None) if marker.session_id == session_id else None
+
+
+def _load_history(
+    sent: ParsedMessages, summaries: Mapping[str, Version | None], counter: TokenCounter, store: Store
+) -> History:
+    """Restore and count the steps. `summaries` has the version, if stored, of each summary's ref."""
+    known = {ref: version for ref, version in summaries.items() if version}
+    unknown = frozenset(summaries.keys() - known.keys())
+    steps = [step for step in sent.steps if step.role != "fixed"]
+    steps, first_cut = _drop_summaries(steps, summaries, known) if summaries else (steps, 0)
+    stubbed = set(find_stub_refs(steps))
+    originals = store.read_texts(stubbed)
+    restored = [restore_step(step, originals) for step in steps] if stubbed else steps
+    _count_ahead(restored, counter, store)
+    message_counter = MessageCounter(sent.format, counter)
+    pointing = [*originals.values(), *(p.text for step in steps for p in step.passages if p.ref in unknown)]
+    return History(
+        sent=sent,
+        steps=restored,
+        counter=counter,
+        message_counter=message_counter,
+        costs=[message_counter.count(message) for message in sent.messages],
+        already_pruned=[_count_saving(*pair, counter) for pair in zip(steps, restored, strict=True)],
+        included=next(reversed(known.values()), None),
+        unknown_summaries=unknown,
+        first_cut=first_cut,
+        mentioned=frozenset(stubbed.union(*(re.findall(REF_PATTERN, text) for text in pointing))),
+    )
+
+
+def _drop_summaries(
+    steps: list[Step], summaries: Collection[str], known: Collection[str]
+) -> tuple[list[Step], int]:
+    """Return the steps without the known summaries, and how many of them reach to the last summary."""
+    kept: list[Step] = []
+    first_cut = 0
+    for step in steps:
+        rest = tuple(passage for passage in step.passages if passage.ref not in known)
+        if rest or not step.passages:
+            kept.append(replace(step, passages=rest))
+        if any(passage.ref in summaries for passage in step.passages):
+            first_cut = len(kept)
+    return kept, first_cut
+
+
+def _count_ahead(steps: Sequence[Step], counter: TokenCounter, store: Store) -> None:
+    """Count every passage, from the archive where it can, so that a resent history is not tokenized again."""
+    wires = {
+        passage.ref: passage.as_sent for step in steps for passage in step.passages if passage.kind != "media"
+    }
+    for ref, tokens in store.read_token_counts(wires).items():
+        counter.remember(wires.pop(ref), tokens)
+    counter.count_ahead(wires.values())
+
+
+def _count_saving(sent: Step, restored: Step, counter: TokenCounter) -> int:
+    if sent is restored:
+        return 0
+    pairs = zip(restored.passages, sent.passages, strict=True)
+    count = counter.count_with_media
+    return int(counter.scale * sum(count(old) - count(stub) for old, stub in pairs if old is not stub))
+
+
+def _check_session(request: CompressRequest, state: State) -> None:
+    """Raise if the request refers to a session or a version that is not stored."""
+    if isinstance(request, SaveNotes) and request.unpin and not state.session.exists:
+        if request.session_id:
+            raise explain_unknown_session(request.session_id)
+        raise InputError("`unpin` needs the `session_id` of the pins.")
+    if (request.base_version or 0) > (stored := len(state.session.versions)):
+        raise NotFoundError(
+            f"`base_version` is {request.base_version}, "
+            f"but session {state.session_id!r} has {stored} versions."
+        )
+
+
+def _load_versions(request: CompressRequest, history: History, state: State, store: Store) -> State:
+    """Add what the stored versions hold."""
+    session_id, versions, position = state.session_id, state.session.versions, state.position
+    if not versions:
+        return state
+    memory = store.read_memory(session_id, position.parent.number) if position.parent else Memory()
+    newest = memory if position.parent is versions[-1] else store.read_memory(session_id, len(versions))
+    state = replace(state, memory=memory, pins=newest.pins)
+    if memory.backlog and request.has_model and not (request.notes or request.dry_run):
+        state = replace(state, backlog=_rebuild_steps(memory.backlog.steps, store))
+    if not isinstance(request, CompactMessages):
+        return state
+    if memory.tail and not position.matched:
+        sent = set(map(hash_step, history.steps))
+        tail = _rebuild_steps(memory.tail, store)
+        state = replace(state, unsent_tail=[step for step in tail if hash_step(step) not in sent])
+    numbers = {version.number for version in (position.matched, position.parent, history.included) if version}
+    return replace(state, summaries={number: store.read_summary(session_id, number) for number in numbers})
+
+
+def _rebuild_steps(outlines: Sequence[StepOutline], store: Store) -> list[Step]:
+    originals = store.read_texts(list_refs(outlines))
+    return [rebuild_step(outline, originals) for outline in outlines]

@@ -1,0 +1,255 @@
+"""Plan, the second stage: choose what a `compress_context` call does. It is pure, and asks no model."""
+
+from dataclasses import dataclass, replace
+
+from hermes_mcp.engine.layout import find_latest_request, find_tail, lay_out_pruning, lay_out_summary
+from hermes_mcp.engine.load import History, State
+from hermes_mcp.engine.request import CompactMessages, CompressRequest
+from hermes_mcp.engine.rewrite import Layout, Rewritten, rewrite
+from hermes_mcp.engine.update import (
+    Update,
+    count_least_summary,
+    find_additions,
+    is_other_work,
+    is_same_call,
+    plan_update,
+)
+from hermes_mcp.model.versions import Edge, Pruning, Version
+from hermes_mcp.results import Reason
+
+_LEAST_ROOM = 200
+"""Tokens of an empty summary. Replacing less than this cannot save anything."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Leave:
+    """Hand the history back as it came, and store no version."""
+
+    reason: Reason
+    version: Version | None
+    """The stored version that the result names."""
+    update: None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Save:
+    """Store a version, from a log, notes or pins, and leave the history as it is."""
+
+    update: Update | None
+    """None if an earlier call stored just this, as `version`. The caller gets the same receipt."""
+    version: Version | None = None
+    reason: Reason | None = None
+    """Why the messages, if any were given, stay as they are."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prune:
+    """Hand back the history with stubs or excerpts in it, and no new summary."""
+
+    rewritten: Rewritten
+    record: Pruning | None
+    """What a later call needs to prune in the same way. None if this is such a call."""
+    reason: Reason
+    """Why the history is unchanged, should it come out no smaller."""
+    update: Update | None
+    """Notes or pins that are stored meanwhile."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reuse:
+    """Hand back the history with a stored version's summary in it, as an earlier call did."""
+
+    rewritten: Rewritten
+    version: Version
+    cut: int
+    reason: Reason
+    update: Update | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Summarize:
+    """Write a new version, and hand back the history with its summary in it."""
+
+    layout: Layout
+    update: Update
+
+
+Plan = Leave | Save | Prune | Reuse | Summarize
+
+
+def make_plan(request: CompressRequest, history: History, state: State) -> Plan:
+    planner = _Planner(request, history, state)
+    return planner.plan_messages() if isinstance(request, CompactMessages) else planner.plan_log()
+
+
+def plan_repeat(request: CompressRequest, history: History, state: State) -> Plan:
+    """Plan the last compaction again, for when a new version turns out to say the same."""
+    planner = _Planner(request, history, state)
+    return (
+        planner.replay("already_compacted") if isinstance(request, CompactMessages) else planner.save_again()
+    )
+
+
+def plan_without_summary(request: CompressRequest, history: History, state: State) -> Plan:
+    """Plan to store only the notes and pins, for when a new summary turns out to be no smaller."""
+    return _Planner(replace(request, has_model=False), history, state).leave("not_smaller", history.included)
+
+
+class _Planner:
+    """The choices of one plan. `plan_messages` and `plan_log` try them in order, the cheapest first."""
+
+    def __init__(self, request: CompressRequest, history: History, state: State) -> None:
+        self._request, self._history, self._state = request, history, state
+        self._position = state.position
+        self._additions = find_additions(request, state)
+        self._is_same_call = is_same_call(request, state)
+
+    def plan_messages(self) -> Plan:
+        request, history = self._request, self._history
+        if not history.steps:
+            reason: Reason = "already_compacted" if history.included else "nothing_to_compact"
+            return self.leave(reason, self._position.parent)
+        # A caller may resend the full history, while its model sees the last compaction of it.
+        size = history.tokens
+        if request.trigger_tokens is not None:
+            last = self._repeat_last("below_trigger")
+            size = min(size, self._measure(last))
+            if size < request.trigger_tokens:
+                return self._store_additions(last)
+        target = request.budgets.target
+        if target is not None and history.tokens <= target:
+            return self.leave("within_target", history.included)
+        if self._is_same_call and self._is_match_current:
+            return self.replay("already_compacted")
+        if target is not None and not self._additions.notes:
+            pruned = self._prune(lay_out_pruning(history, request.budgets.tail, request.settings))
+            if pruned.rewritten.tokens <= target:
+                return self._store_additions(pruned)
+        return self._summarize(self._lay_out_match() if self._is_same_call else self._lay_out_anew(size))
+
+    def plan_log(self) -> Plan:
+        history, parent, trigger = self._history, self._position.parent, self._request.trigger_tokens
+        if not history.steps:
+            return self.save_again() if parent else self.leave("nothing_to_compact", None)
+        if trigger is not None and sum(history.step_costs[self._position.first_unread :]) < trigger:
+            return self.leave("below_trigger", parent)
+        if self._is_same_call and self._is_match_current:
+            return self.save_again()
+        return Save(update=self._update(Layout(cut=len(history.steps), seen=len(history.steps))))
+
+    def leave(self, reason: Reason, version: Version | None) -> Plan:
+        """Plan no change to the history. New notes and pins are still stored."""
+        return self._store_additions(Leave(reason=reason, version=version))
+
+    def replay(self, reason: Reason) -> Plan:
+        """Plan the session's last compaction again. New notes and pins are still stored."""
+        return self._store_additions(self._repeat_last(reason))
+
+    def save_again(self) -> Plan:
+        """Plan the receipt for what the session already holds. New notes and pins are still stored."""
+        return Save(update=self._update(None) if self._additions else None, version=self._position.parent)
+
+    def _summarize(self, layout: Layout) -> Plan:
+        """Plan a summary, unless the last one would do, or there is too little for one to replace."""
+        history, target = self._history, self._request.budgets.target
+        if self._cuts_as_match_did(layout) and self._is_match_current:
+            last = self._repeat_last("nothing_to_compact")
+            version = history.included if isinstance(last, Prune) else last.version
+            if version is self._position.matched and (target is None or self._measure(last) <= target):
+                return self._store_additions(last)
+        excerpted = self._prune(Layout(seen=layout.seen, excerpt=layout.excerpt))
+        room = excerpted.rewritten.tokens - self._rewrite(layout, "").tokens
+        covers_something = layout.cut > (layout.request is not None) or history.included
+        if covers_something and (room > _LEAST_ROOM or is_other_work(history, self._state)):
+            return Summarize(layout=layout, update=self._update(layout))
+        return self._store_additions(excerpted)
+
+    def _prune(self, layout: Layout) -> Prune:
+        included = self._history.included
+        record = Pruning(
+            version=included.number if included else None,
+            chain=self._position.get_chain(layout.pruned_to),
+            edge=Edge(end=self._position.end, excerpt=layout.excerpt),
+        )
+        return Prune(rewritten=self._rewrite(layout), record=record, reason="nothing_to_compact", update=None)
+
+    def _repeat_last(self, reason: Reason) -> Leave | Prune | Reuse:
+        """Apply the session's last pruning, or else the matched version, to this history."""
+        included, matched, chains = self._history.included, self._position.matched, self._position.chains
+        pruning = self._state.session.pruning
+        if (
+            pruning
+            and pruning.version == (included and included.number)
+            and {pruning.chain, pruning.edge.end} <= chains.keys()
+        ):
+            layout = Layout(
+                pruned_to=chains[pruning.chain], seen=chains[pruning.edge.end], excerpt=pruning.edge.excerpt
+            )
+            return Prune(rewritten=self._rewrite(layout), record=None, reason=reason, update=None)
+        if not (matched and matched.coverage):
+            return Leave(reason=reason, version=included)
+        has_same_cut = included and included.coverage and included.coverage.chain == matched.coverage.chain
+        # Below the trigger, not even a newer summary of the same steps may break the prompt cache.
+        if has_same_cut and (included is matched or reason == "below_trigger"):
+            return Leave(reason=reason, version=included)
+        layout = self._lay_out_match()
+        rewritten = self._rewrite(layout, self._state.summaries[matched.number])
+        return Reuse(rewritten=rewritten, version=matched, cut=layout.cut, reason=reason, update=None)
+
+    def _store_additions(self, plan: Leave | Prune | Reuse) -> Plan:
+        """Make a plan store the call's new notes and pins too, if it has any."""
+        if not self._additions:
+            return plan
+        update = self._update(None)
+        return (
+            Save(update=update, reason=plan.reason)
+            if isinstance(plan, Leave)
+            else replace(plan, update=update)
+        )
+
+    @property
+    def _is_match_current(self) -> bool:
+        """Whether a new version would say no more of the covered steps than the matched one does."""
+        request, position, memory = self._request, self._position, self._state.memory
+        awaits_model = memory.backlog and request.has_model and request.notes is None
+        is_newest = position.matched is position.parent or not isinstance(request, CompactMessages)
+        return is_newest and not (
+            self._additions.notes or self._additions.pins != memory.pins or awaits_model
+        )
+
+    def _cuts_as_match_did(self, layout: Layout) -> bool:
+        matched = self._position.matched
+        if not (matched and matched.coverage and matched.coverage.budgets == str(self._request.budgets)):
+            return False
+        last = self._lay_out_match()
+        return (layout.cut, layout.request, layout.excerpt) == (last.cut, last.request, None)
+
+    def _lay_out_anew(self, size: int) -> Layout:
+        request, history = self._request, self._history
+        cut = find_tail(history, request.budgets.tail, size, request.settings)
+        if history.included or size < history.tokens:  # what has left the context does not come back
+            cut = max(cut, min(self._position.cut, len(history.steps) - 1))
+        least = count_least_summary(self._additions.pins, history.counter)
+        return lay_out_summary(history, cut, request.budgets, least, request.settings)
+
+    def _lay_out_match(self) -> Layout:
+        """Lay the history out as the call that made the matched version did."""
+        position, steps = self._position, self._history.steps
+        assert position.matched and position.matched.coverage
+        coverage, cut = position.matched.coverage, max(position.cut, self._history.first_cut)
+        seen = position.chains.get(coverage.edge.end)
+        return Layout(
+            cut=cut,
+            request=find_latest_request(steps[:cut]) if coverage.request else None,
+            seen=len(steps) if seen is None else seen,
+            excerpt=None if seen is None else coverage.edge.excerpt,
+        )
+
+    def _measure(self, plan: Leave | Prune | Reuse) -> int:
+        return self._history.tokens if isinstance(plan, Leave) else plan.rewritten.tokens
+
+    def _rewrite(self, layout: Layout, summary: str | None = None) -> Rewritten:
+        return rewrite(self._history, layout, summary, self._request.settings)
+
+    def _update(self, layout: Layout | None) -> Update:
+        return plan_update(self._request, self._history, self._state, self._additions, layout)

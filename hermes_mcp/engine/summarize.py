@@ -1,0 +1,137 @@
+"""Summarize, the third stage and the only one that waits: write the version that a plan describes."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from hermes_mcp.engine.update import Update
+from hermes_mcp.errors import SummarizerError
+from hermes_mcp.model.memory import Backlog, Ledger, Memory, make_outline, trim_narrative
+from hermes_mcp.model.versions import read_marker
+from hermes_mcp.results import Notice, Usage
+from hermes_mcp.store.protocol import NewVersion
+from hermes_mcp.summarizers.base import Assignment, Progress, SavedReplies, Summarizer
+from hermes_mcp.summarizers.extractive import extract
+from hermes_mcp.summarizers.notes import apply_notes
+from hermes_mcp.summary.files import update_files
+from hermes_mcp.summary.index import update_terms
+from hermes_mcp.summary.render import Rendered, render_summary
+from hermes_mcp.summary.words import update_quotes
+from hermes_mcp.text.language import fit_line
+from hermes_mcp.text.redaction import redact, redact_step
+from hermes_mcp.text.tokens import TokenCounter
+
+_FALLBACK = "The narrative was extracted instead, and the next call that reaches the model will upgrade it."
+
+
+@dataclass(frozen=True)
+class ModelAccess:
+    """The configured model, and the terms on which one call may use it."""
+
+    summarizer: Summarizer
+    progress: Progress
+    deadline: float
+    """On the event loop's clock."""
+    falls_back: bool
+    """Extraction stands in if the model fails. Otherwise the call fails."""
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A version that is written but not stored. `finish` may still discard it."""
+
+    new: NewVersion
+    warnings: Sequence[Notice]
+    usage: Usage | None = None
+
+
+async def summarize(
+    update: Update, counter: TokenCounter, model: ModelAccess | None, replies: SavedReplies
+) -> Draft:
+    """Write a draft: the ledger by code, and the narrative from notes, by the model or by extraction."""
+    if not (model and update.asks_model):
+        return await asyncio.to_thread(summarize_without_model, update, counter)
+    memory, assignment = await asyncio.to_thread(_read_steps, update)
+    whole = await asyncio.to_thread(_add_backlog, assignment, update)
+    try:
+        written = await model.summarizer.summarize(whole, replies, model.progress, model.deadline)
+    except SummarizerError as error:
+        if not model.falls_back:
+            raise
+        return await asyncio.to_thread(_fall_back, update, memory, assignment, counter, error)
+    memory = replace(memory, narrative=trim_narrative(written.narrative), backlog=None)
+    return replace(await asyncio.to_thread(_render, update, memory, counter), usage=written.usage)
+
+
+def summarize_without_model(update: Update, counter: TokenCounter) -> Draft:
+    """Write a draft from notes or by extraction. This is pure."""
+    memory, assignment = _read_steps(update)
+    memory = apply_notes(memory, update.notes) if update.notes else _extract(update, memory, assignment)
+    return _render(update, memory, counter)
+
+
+def _read_steps(update: Update) -> tuple[Memory, Assignment]:
+    """Redact the new steps, enter them in the ledger, and say what the narrative's author is to do."""
+    steps, ledger = [redact_step(step) for step in update.steps], update.memory.ledger
+    numbered = list(enumerate(steps, update.first_step))
+    quotes, messages = update_quotes(ledger.quotes, numbered)
+    terms, errors = update_terms(ledger.terms, numbered)
+    files = update_files(ledger.files, numbered)
+    ledger = Ledger(quotes, files, terms, ledger.user_messages + messages, ledger.errors + errors)
+    assignment = Assignment(
+        previous=update.memory.narrative,
+        steps=steps,
+        first_step=update.first_step,
+        latest_request=redact(update.latest_request),
+        focus=redact(update.focus),
+        budget=update.budget // 2,  # the rest is the ledger's
+    )
+    return replace(update.memory, ledger=ledger), assignment
+
+
+def _add_backlog(assignment: Assignment, update: Update) -> Assignment:
+    """Have the model start from where it last succeeded, and so replace what was extracted since."""
+    backlog = update.memory.backlog
+    if backlog is None:
+        return assignment
+    steps = [*map(redact_step, update.backlog), *assignment.steps]
+    return replace(assignment, previous=backlog.narrative, steps=steps, first_step=backlog.first_step)
+
+
+def _fall_back(
+    update: Update, memory: Memory, assignment: Assignment, counter: TokenCounter, error: SummarizerError
+) -> Draft:
+    """Extract the narrative, and keep the steps as a backlog for the model."""
+    memory = replace(memory, backlog=memory.backlog or Backlog(memory.narrative, update.first_step, ()))
+    update = replace(
+        update,
+        header=replace(update.header, method="extractive"),
+        warnings=[*update.warnings, Notice("summarizer_failed", f"{error} {_FALLBACK}")],
+    )
+    return _render(update, _extract(update, memory, assignment), counter)
+
+
+def _extract(update: Update, memory: Memory, assignment: Assignment) -> Memory:
+    if not update.steps:
+        return memory
+    if backlog := memory.backlog:
+        # Outlines hold offsets into the archive, so they are made from the steps before redaction.
+        backlog = replace(backlog, steps=(*backlog.steps, *map(make_outline, update.steps)))
+    return replace(memory, narrative=trim_narrative(extract(assignment)), backlog=backlog)
+
+
+def _render(update: Update, memory: Memory, counter: TokenCounter) -> Draft:
+    def render(budget: int) -> Rendered:
+        return render_summary(
+            memory, update.session_id, update.header.number, budget, counter, update.tail_text
+        )
+
+    rendered = render(update.budget)
+    if update.fallback_budget and counter.count(rendered.text) >= update.fallback_budget[0]:
+        rendered = render(update.fallback_budget[1])
+    marker = read_marker(rendered.text)
+    assert marker
+    version = replace(update.header, digest=marker.digest, shown=rendered.shown)
+    goals = memory.narrative.get_section("goal") or memory.narrative.items
+    goal = fit_line(goals[0].text, 160) if goals else ""
+    return Draft(NewVersion(version, rendered.text, memory, goal), update.warnings)

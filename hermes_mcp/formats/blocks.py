@@ -1,0 +1,349 @@
+"""Typed content blocks, which OpenAI's and Anthropic's APIs share and adapters carry from one to the other.
+
+`read_call`, `read_result` and `read_content` make passages for any format.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain
+from typing import Any
+
+from hermes_mcp.formats.base import Format, to_text
+from hermes_mcp.formats.speakers import find_typed_in_result, read_user_text
+from hermes_mcp.formats.steps import StepBuilder
+from hermes_mcp.model.conversation import (
+    Call,
+    Kind,
+    Message,
+    Passage,
+    Place,
+    Result,
+    join_fields,
+    make_passage,
+    make_ref,
+)
+from hermes_mcp.text.tokens import MEDIA_TOKENS, TokenCounter, count_opaque
+
+_MEDIA_TYPES = frozenset(
+    {
+        "image",
+        "image_url",
+        "input_image",
+        "input_audio",
+        "file",
+        "input_file",
+        "document",
+        "computer_screenshot",
+    }
+)
+_OPAQUE_KEYS = frozenset({"signature", "encrypted_content", "id", "call_id", "tool_call_id", "tool_use_id"})
+
+
+SYSTEM_ROLES = ("system", "developer")
+USER_ROLES = ("user", "human")
+THINKING = ("thinking", "redacted_thinking")
+
+
+_MAX_ARGUMENT_DEPTH = 150
+
+# Hosts without native tool use write calls as text.
+_TEXT_CALL = re.compile(r"<function=([\w.-]+)>(.*?)(?:</function>|\Z)", re.DOTALL)
+_TEXT_ARGUMENT = re.compile(r"<parameter=([\w.-]+)>\n?(.*?)\n?(?:</parameter>|\Z)", re.DOTALL)
+
+
+# Hosts without native tool use write results as text.
+_NAMED_RESULT = re.compile(
+    r"\[([\w.-]+)(?: for .{0,2000}?)?\] Result:|EXECUTION RESULT of \[([\w.-]+)\]:", re.DOTALL
+)
+_OBSERVATION = re.compile(r"observation:", re.IGNORECASE)
+
+_FOREIGN_CALL_KEYS = frozenset(
+    {"toolCallId", "toolCalls", "toolInvocation", "toolInvocations"}  # the AI SDK, Pi, clients in camelCase
+    | {"toolUse", "toolResult", "functionCall", "functionResponse", "function_response"}  # Bedrock, Gemini
+)
+
+
+class BlockFormat(Format):
+    """A format whose messages have a `role`, and a `content` of text or typed blocks."""
+
+    block_keys = frozenset({"text", "thinking", "input"})
+    framing_keys = Format.framing_keys | _OPAQUE_KEYS | {"cache_control", "is_error", "isMeta"}
+    specially_counted_keys = _OPAQUE_KEYS | {"cache_control", "input", "arguments"}
+
+    def has_foreign_content(self, message: Message) -> bool:
+        content = message.get("content")
+        if isinstance(content, dict):
+            return not (_is_typed(content) or isinstance(content.get("text"), str))
+        return isinstance(content, list) and bool(content) and not any(map(_is_typed, content))
+
+    def find_foreign_call(self, message: Message) -> str | None:
+        lists = (message[key] for key in ("content", "parts") if isinstance(message.get(key), list))
+        parts = (part for part in chain([message], *lists) if isinstance(part, dict))
+        return next((key for part in parts for key in part if key in _FOREIGN_CALL_KEYS and part[key]), None)
+
+    def read_arguments(self, wire: Any) -> Any:
+        return _decode_arguments(wire)
+
+    def to_archived_text(self, block: Any) -> str:
+        return to_text(_strip_cache_control(block))
+
+    def count(self, value: Any, counter: TokenCounter) -> int:
+        if isinstance(value, str):
+            is_data_url = value.startswith("data:") and ";base64," in value[:100] and " " not in value
+            return MEDIA_TOKENS if is_data_url else counter.count_unscaled(value)
+        if not isinstance(value, dict):
+            return super().count(value, counter)
+        if _is_media(value):
+            return MEDIA_TOKENS
+        tokens, special = 0, self.specially_counted_keys
+        for key, entry in value.items():
+            tokens += self.count_field(value, key, counter) if key in special else self.count(entry, counter)
+        return tokens
+
+    def count_field(self, owner: dict[str, Any], key: str, counter: TokenCounter) -> int:
+        """Count the value under one of `specially_counted_keys`."""
+        value = owner[key]
+        if key == "cache_control":  # it moves from turn to turn, and no model reads it
+            return 0
+        if key in ("input", "arguments") and isinstance(value, dict):
+            return counter.count_unscaled(to_text(value))
+        if key in _OPAQUE_KEYS and isinstance(value, str):
+            return count_opaque(value)
+        return self.count(value, counter)
+
+    def count_sealed_thinking(self, message: Message) -> int:
+        content = message.get("content")
+        return sum(
+            count_opaque(to_text(part.get("encrypted_content") or part.get("signature")))
+            for part in (message, *(content if isinstance(content, list) else ()))
+            if isinstance(part, dict) and part.get("type") in ("reasoning", "thinking")
+        )
+
+    def write_user_message(self, text: str) -> Message:
+        return {"role": "user", "content": text}
+
+    def write_text_block(self, text: str) -> dict[str, Any]:
+        return {"type": "text", "text": text}
+
+    def write_media_stub(self, message: Message, place: Place, stub: str) -> Any | None:
+        if message.get("role") != "user":
+            return None
+        block = self.write_text_block(stub)
+        return block if isinstance(place[-1], int) else [block]
+
+    def write_arguments(self, old: Any, arguments: dict[str, Any]) -> Any:
+        return to_text(arguments) if isinstance(old, str) else arguments
+
+
+def walk_blocks(content: Any, place: Place) -> Iterator[tuple[Place, Any]]:
+    if isinstance(content, list):
+        yield from (((*place, position), block) for position, block in enumerate(content))
+    elif content not in (None, ""):
+        yield place, content
+
+
+def get_block_type(block: Any) -> str:
+    return to_text(block.get("type")) if isinstance(block, dict) else ""
+
+
+def has_block(content: Any, *types: str) -> bool:
+    return isinstance(content, list) and any(get_block_type(block) in types for block in content)
+
+
+def _is_typed(block: Any) -> bool:
+    """Tell whether a block is text, or says what it is. An unknown type is still a type."""
+    kind = get_block_type(block)
+    return isinstance(block.get("text"), str) if kind == "text" else bool(kind) or not isinstance(block, dict)
+
+
+def _locate_text(block: Any, place: Place) -> tuple[str, Place]:
+    if isinstance(block, dict) and isinstance(block.get("text"), str):
+        return block["text"], (*place, "text")
+    return to_text(block), place
+
+
+def read_block(kind: Kind, block: Any, place: Place) -> list[Passage]:
+    if isinstance(block, dict) and _is_media(block):
+        return [make_passage("media", to_text(_strip_cache_control(block)), place)]
+    text, _ = _locate_text(_strip_cache_control(block), place)
+    return [make_passage(kind, text)] if text.strip() else []
+
+
+def read_content(kind: Kind, content: Any, place: Place) -> list[Passage]:
+    """Read a text or a list of blocks as passages of one kind. An unknown block is kept as JSON."""
+    return [found for at, block in walk_blocks(content, place) for found in read_block(kind, block, at)]
+
+
+def read_thinking(block: dict[str, Any], place: Place) -> list[Passage]:
+    """Read one of Anthropic's signed thinking blocks."""
+    return [
+        replace(found, is_signed=True) for found in read_content("thinking", block.get("thinking"), place)
+    ]
+
+
+def strip_thinking_blocks(message: Message) -> Message:
+    if not has_block(message.get("content"), *THINKING):
+        return message
+    return {
+        **message,
+        "content": [block for block in message["content"] if get_block_type(block) not in THINKING],
+    }
+
+
+def says_something(content: Any) -> bool:
+    return any(_locate_text(block, place)[0].strip() for place, block in walk_blocks(content, ()))
+
+
+def _strip_cache_control(block: Any) -> Any:
+    if isinstance(block, dict) and "cache_control" in block:
+        return {key: value for key, value in block.items() if key != "cache_control"}
+    return block
+
+
+def read_call(
+    tool: Any, call_id: Any, arguments: Any, place: Place | None, *, needs_result: bool = True
+) -> Call:
+    """Read a call. `arguments` are an object or its JSON text, and `place` leads to them."""
+    fields = dict(_flatten("", _decode_arguments(arguments)))
+    text = join_fields(fields)
+    return Call(
+        kind="call",
+        text=text,
+        ref=make_ref(text),
+        place=place,
+        tool=to_text(tool) or "tool",
+        id=to_text(call_id),
+        fields=fields,
+        wire=to_text(arguments),
+        needs_result=needs_result,
+    )
+
+
+def find_calls_in_text(passages: list[Passage]) -> list[Passage]:
+    return [
+        read_call(call[1], "", dict(_TEXT_ARGUMENT.findall(call[2])), None)
+        for found in passages
+        if found.kind == "assistant" and "<function=" in found.text
+        for call in _TEXT_CALL.finditer(found.text)
+    ]
+
+
+def _decode_arguments(arguments: Any) -> Any:
+    """Return the object that a JSON string holds, and any other arguments as they are."""
+    if isinstance(arguments, str) and arguments.lstrip().startswith("{"):
+        try:
+            decoded = json.loads(arguments)
+            if "\\ud" in arguments or "\\uD" in arguments:
+                json.dumps(decoded, ensure_ascii=False).encode()  # half an emoji cannot be stored
+        except (ValueError, RecursionError):
+            return arguments
+        may_be_deep = arguments.count("{") + arguments.count("[") > _MAX_ARGUMENT_DEPTH
+        return arguments if may_be_deep and _is_too_deep(decoded) else decoded
+    return arguments
+
+
+def _is_too_deep(value: Any) -> bool:
+    """Check the depth of decoded arguments, since the limit on a request's cannot see into a string."""
+    level = [value]
+    for _ in range(_MAX_ARGUMENT_DEPTH):
+        nested = (entry for entry in level if isinstance(entry, dict | list))
+        level = [
+            child for entry in nested for child in (entry.values() if isinstance(entry, dict) else entry)
+        ]
+        if not level:
+            return False
+    return True
+
+
+def _flatten(key: str, value: Any, depth: int = 0) -> Iterator[tuple[str, str]]:
+    if isinstance(value, list) and any(
+        isinstance(entry, dict | list) or len(str(entry)) > 60 for entry in value
+    ):
+        value = dict(enumerate(value))
+    if isinstance(value, dict) and depth < 8:
+        for name, entry in value.items():
+            path = f"{key}.{name}" if key else str(name)
+            yield from (
+                [(path, entry)] if path and isinstance(entry, str) else _flatten(path, entry, depth + 1)
+            )
+    elif key or value:
+        yield key, "null" if value is None else to_text(value)
+
+
+def read_result(
+    answered: tuple[int | None, Call | None],
+    content: Any,
+    place: Place | None,
+    *,
+    flagged: bool = False,
+    lead: str = "",
+) -> list[Passage]:
+    """Read a result, and then any media in it. `place` leads to `content`, which a stub replaces."""
+    texts, media = [], []
+    is_block_list = isinstance(content, list) and all(get_block_type(block) for block in content)
+    for _, block in walk_blocks(content if is_block_list else to_text(content), ()):
+        if isinstance(block, dict) and _is_media(block):
+            media.append(make_passage("media", to_text(_strip_cache_control(block))))
+            texts.append(f"[{block['type']} {media[-1].ref}]")
+        else:
+            texts.append(_locate_text(_strip_cache_control(block), ())[0])
+    text, (position, call) = "\n".join(texts), answered
+    typed = find_typed_in_result(text, call, flagged=flagged)
+    result = Result(
+        kind="result",
+        text=text,
+        ref=make_ref(text),
+        typed=typed,
+        place=place,
+        call=position,
+        flagged=flagged,
+        lead=lead,
+    )
+    return [result, *media]
+
+
+def read_user(builder: StepBuilder, index: int, message: Message) -> None:
+    """Read a user message, which belongs to the step before it if it carries any result."""
+    passages: list[Passage] = []
+    for place, block in walk_blocks(message.get("content"), (index, "content")):
+        if get_block_type(block) == "tool_result":
+            answered = builder.answer(index, call_id=to_text(block.get("tool_use_id")))
+            flagged = block.get("is_error") is True
+            passages += read_result(answered, block.get("content"), (*place, "content"), flagged=flagged)
+        elif not isinstance(block.get("text") if isinstance(block, dict) else block, str):
+            passages += read_block("host", block, place)
+        else:
+            text, at = _locate_text(block, place)
+            found = _read_result_in_text(builder, text, at, passages[-1].text if passages else "")
+            if text.strip():
+                passages += found or read_user_text(text, is_machine=message.get("isMeta") is True)
+    if any(isinstance(found, Result) for found in passages):
+        builder.add_results(index, passages, in_user_message=True)
+    else:
+        builder.add("user", index, passages)
+
+
+def _read_result_in_text(builder: StepBuilder, text: str, place: Place, previous: str) -> list[Passage]:
+    """Read a result written as text. Its label opens its block, or stands alone in the block before."""
+    if _NAMED_RESULT.fullmatch(text):
+        return [make_passage("host", text)]
+    if announced := _NAMED_RESULT.fullmatch(previous):
+        tool, lead = announced[1] or announced[2], ""
+    elif named := _NAMED_RESULT.match(text):
+        tool, lead = named[1] or named[2], named[0]
+    elif (observed := _OBSERVATION.match(text)) and builder.find_open_text_call():
+        tool, lead = builder.find_open_text_call(), observed[0]
+    else:
+        return []
+    return read_result(builder.answer(int(place[0]), tool=tool), text, place, lead=lead)
+
+
+def _is_media(block: dict[str, Any]) -> bool:
+    """Tell whether a content block is binary data. A document given as text is not."""
+    kind = block.get("type")
+    if not (isinstance(kind, str) and kind in _MEDIA_TYPES):
+        return False
+    source = block.get("source")
+    return not (isinstance(source, dict) and source.get("type") in ("text", "content"))

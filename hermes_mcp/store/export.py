@@ -1,0 +1,83 @@
+"""One session as a JSON document that another store can take in whole."""
+
+import json
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from hermes_mcp.arguments import SessionId
+from hermes_mcp.errors import InputError
+from hermes_mcp.model.conversation import Original, make_ref
+from hermes_mcp.model.versions import Pruning
+from hermes_mcp.store.protocol import Database, DumpedVersion, SessionDump
+
+FORMAT_VERSION = 1
+
+
+class _Export(BaseModel):
+    """A `SessionDump` as it is written, behind the name and version of its format."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    format: Literal["hermes-mcp-session"]
+    format_version: int
+    session_id: SessionId
+    goal: str
+    created_at: float
+    pruning: Pruning | None
+    versions: list[DumpedVersion]
+    originals: list[Original]
+
+
+def export_session(database: Database, owner: str, session_id: str) -> str:
+    dump = database.dump_session(owner, session_id)
+    export = _Export(format="hermes-mcp-session", format_version=FORMAT_VERSION, **vars(dump))
+    return export.model_dump_json(indent=1, exclude_defaults=True)
+
+
+def import_session(database: Database, owner: str, document: bytes) -> str:
+    """Store an export under its own id, which its summaries' markers name, and return that."""
+    export = _parse(document)
+    dump = SessionDump(
+        export.session_id, export.goal, export.created_at, export.pruning, export.versions, export.originals
+    )
+    if not database.restore_session(owner, dump):
+        raise InputError(f"Session {export.session_id!r} exists. To replace it, delete it first.")
+    return export.session_id
+
+
+def _parse(document: bytes) -> _Export:
+    try:
+        values = json.loads(document)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"The export is not JSON: {error}.") from None
+    if not isinstance(values, dict) or values.get("format") != "hermes-mcp-session":
+        raise InputError("This is not a file that `hermes-mcp sessions export` wrote.")
+    if (found := values.get("format_version")) != FORMAT_VERSION:
+        raise InputError(
+            f"The export has format version {found!r}, not {FORMAT_VERSION}. Upgrade hermes-mcp."
+        )
+    try:
+        export = _Export.model_validate_json(json.dumps(values))
+    except ValidationError as error:
+        problem = error.errors()[0]
+        where = ".".join(map(str, problem["loc"])) or "its text"
+        raise InputError(f"The export is damaged at {where}: {problem['msg']}.") from None
+    _check_consistency(export)
+    return export
+
+
+def _check_consistency(export: _Export) -> None:
+    if export.session_id == "*":
+        raise InputError('The id is "*", which means every session.')
+    if export.pruning and not 0 <= (export.pruning.version or 0) <= len(export.versions):
+        raise InputError("The export is damaged: its pruning names a version that is missing.")
+    for number, version in enumerate(export.versions, 1):
+        if version.header.number != number or not 0 <= (version.header.parent or 0) < number:
+            raise InputError(f"The export is damaged: version {number} is missing or out of order.")
+    for original in export.originals:
+        if not (0 <= original.tokens < 2**32 and 0 <= original.step < 2**32):
+            raise InputError(f"The export is damaged: {original.ref!r} has an impossible size or step.")
+        # Sessions share originals by ref, so a changed text would stand in for the true one everywhere.
+        if original.ref != make_ref(original.text):
+            raise InputError(f"The export is damaged: the text of {original.ref!r} was changed.")

@@ -1,0 +1,217 @@
+"""What any database must offer. `tests/store/test_contract.py` holds every implementation to it.
+
+All methods block, may be called from any thread, and raise `StoreError` if the database fails.
+"""
+
+from collections.abc import Collection, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Protocol
+
+from hermes_mcp.errors import NotFoundError
+from hermes_mcp.model.conversation import Kind, Original
+from hermes_mcp.model.memory import Memory
+from hermes_mcp.model.versions import Pruning, Version
+
+LOCAL_OWNER = "local"
+"""The owner of all that is stored without a token."""
+
+
+@dataclass(frozen=True)
+class Session:
+    """A session's version headers and the refs that it holds. One that is not stored yet has neither."""
+
+    exists: bool = False
+    versions: Sequence[Version] = ()
+    pruning: Pruning | None = None
+    refs: Collection[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class SessionListing:
+    """One row of an owner's list of sessions."""
+
+    session_id: str
+    goal: str
+    versions: int
+    updated_at: float
+
+
+@dataclass(frozen=True)
+class OwnedSession(SessionListing):
+    """One row of an administrator's list of sessions."""
+
+    owner: str
+    originals: int
+
+
+@dataclass(frozen=True)
+class NewVersion:
+    """A version to store, with its summary, its memory and the line that lists its session."""
+
+    version: Version
+    summary: str
+    memory: Memory
+    goal: str
+
+
+@dataclass(frozen=True)
+class Commit:
+    """What one call stores, all or nothing."""
+
+    originals: Sequence[Original] = ()
+    mentioned: Collection[str] = ()
+    """Refs already in the archive that the session shows, and so must keep alive."""
+    version: NewVersion | None = None
+    pruning: Pruning | None = None
+    """It replaces the stored one. A new version without one clears that."""
+    known_refs: int = 0
+    """How many refs the session had when the call read it."""
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """An original that matches some of a query."""
+
+    ref: str
+    text: str
+    kind: Kind
+    source: str
+    step: int
+    session_id: str
+
+
+@dataclass(frozen=True)
+class Matches:
+    """What a search found."""
+
+    candidates: list[Candidate]
+    rarity: dict[str, float]
+    """The weight of each query term that occurs at all."""
+
+
+@dataclass(frozen=True)
+class DumpedVersion:
+    """A stored version, whole."""
+
+    header: Version
+    created_at: float
+    summary: str
+    memory: Memory
+
+
+@dataclass(frozen=True)
+class SessionDump:
+    """A stored session, whole, in a form that any database can take in."""
+
+    session_id: str
+    goal: str
+    created_at: float
+    pruning: Pruning | None
+    versions: list[DumpedVersion]
+    originals: list[Original]
+
+
+@dataclass(frozen=True)
+class TokenListing:
+    """A token's name and state."""
+
+    name: str
+    created_at: float
+    revoked: bool
+
+
+class VersionConflictError(Exception):
+    """Another call stored the session's next version first."""
+
+
+class Store(Protocol):
+    """One owner's sessions and originals. Nothing of another owner can be reached through it."""
+
+    owner: str
+
+    def read_session(self, session_id: str) -> Session:
+        """Return the session, or an empty one if it is not stored."""
+
+    def list_sessions(self, limit: int | None = None) -> list[SessionListing]:
+        """List the sessions that have a summary, most recently changed first."""
+
+    def read_summary(self, session_id: str, number: int) -> str:
+        """Return a version's summary, or raise `NotFoundError`."""
+
+    def read_memory(self, session_id: str, number: int) -> Memory:
+        """Return a version's memory, or raise `NotFoundError`."""
+
+    def read_texts(self, refs: Collection[str]) -> dict[str, str]:
+        """Return the exact text of each ref that is archived."""
+
+    def read_token_counts(self, refs: Collection[str]) -> dict[str, int]:
+        """Return the size of each ref that is archived."""
+
+    def commit(self, session_id: str, commit: Commit) -> None:
+        """Store all of a commit, or nothing.
+
+        Raises `VersionConflictError` unless a new version has the session's next number, and `StoreError`
+        if the session has lost refs since it was read. Refs that a new summary shows are kept alive too.
+        """
+
+    def read_reply(self, session_id: str, key: str) -> str | None:
+        """Return a model's reply that was saved under this key."""
+
+    def save_reply(self, session_id: str, key: str, text: str) -> None:
+        """Keep a model's reply until the session stores a version that a model wrote."""
+
+    def search(self, terms: Sequence[str], session_id: str | None) -> Matches:
+        """Find the best originals for literal `terms`, in one session or, with None, in all."""
+
+    def find_containing(self, fragment: str, session_id: str) -> list[Candidate]:
+        """Find a session's originals that hold `fragment` in any case, also inside a word."""
+
+    def find_at_step(self, step: int, session_id: str) -> list[Candidate]:
+        """Find the originals that first appeared at a step of a session."""
+
+
+class Database(Protocol):
+    """The stores of all owners, and their administration."""
+
+    def open_store(self, owner: str = LOCAL_OWNER) -> Store:
+        """Return one owner's store."""
+
+    def check(self) -> None:
+        """Raise `StoreError` if the database cannot be used or is damaged."""
+
+    def keep_open(self) -> AbstractContextManager[object]:
+        """Hold whatever makes a long-running server's calls cheaper."""
+
+    def list_sessions(self, owner: str | None = None, before: float | None = None) -> list[OwnedSession]:
+        """List the sessions of one owner or all that last changed before a time, newest first."""
+
+    def delete_sessions(self, owner: str, session_ids: Collection[str]) -> None:
+        """Delete sessions, and the originals that no other holds. If one is unknown, delete none."""
+
+    def expire_sessions(self, before: float, owner: str | None = None) -> int:
+        """Delete the sessions that last changed before a time, and return how many."""
+
+    def dump_session(self, owner: str, session_id: str) -> SessionDump:
+        """Return a whole session, or raise `NotFoundError`."""
+
+    def restore_session(self, owner: str, dump: SessionDump) -> bool:
+        """Store a whole session. Return False, storing nothing, if its id is taken."""
+
+    def add_token(self, name: str, digest: str) -> bool:
+        """Give a new or revoked name a token's hash. Return False if the name has a live token."""
+
+    def revoke_token(self, name: str) -> None:
+        """Forget a name's hash, but keep the name listed."""
+
+    def list_tokens(self) -> list[TokenListing]:
+        """List every name, in order, revoked ones too."""
+
+    def find_token(self, digest: str) -> str | None:
+        """Return the name whose live token has this hash."""
+
+
+def explain_unknown_session(session_id: str) -> NotFoundError:
+    return NotFoundError(
+        f'There is no session {session_id!r}. get_summary(session_id="*") lists the stored ones.'
+    )

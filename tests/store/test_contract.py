@@ -1,0 +1,251 @@
+"""What every implementation of the store's protocols must do. These tests use nothing but the protocols."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import pytest
+
+from hermes_mcp import NotFoundError, StoreError
+from hermes_mcp.model.conversation import make_ref
+from hermes_mcp.model.versions import Edge, Pruning
+from hermes_mcp.store.protocol import LOCAL_OWNER, Commit, Session, VersionConflictError
+from hermes_mcp.store.sqlite.database import SqliteDatabase
+from tests.support.stored import found, original, put, version
+
+IMPLEMENTATIONS = {"sqlite": lambda folder: SqliteDatabase(folder / "hermes.db")}
+"""Each opens the database that belongs to a test's folder, empty at first."""
+PRUNING = Pruning(version=None, chain="a", edge=Edge(end="b", excerpt=(9, 3)))
+
+
+@pytest.fixture(params=IMPLEMENTATIONS)
+def reopen(request, tmp_path):
+    return lambda: IMPLEMENTATIONS[request.param](tmp_path)
+
+
+@pytest.fixture
+def database(reopen):
+    return reopen()
+
+
+def test_what_is_committed_is_read_back_by_another_instance(reopen, store):
+    text, new = "line one\r\n\0 日本語 🙂", version()
+    (ref,) = put(store, "work", text, version=new)
+
+    reopened = reopen().open_store()
+    session = reopened.read_session("work")
+    assert (session.versions, session.refs) == ([new.version], {ref})
+    assert reopened.read_texts([ref, make_ref("never stored")]) == {ref: text}
+    assert (reopened.read_summary("work", 1), reopened.read_memory("work", 1)) == (new.summary, new.memory)
+
+
+def test_a_version_whose_number_is_taken_stores_nothing(store):
+    put(store, "work", version=version(summary="first"))
+    with pytest.raises(VersionConflictError):
+        put(store, "work", "latecomer", version=version(summary="second"))
+    assert store.read_summary("work", 1) == "first"
+    assert found(store, "latecomer") == []
+
+
+def test_a_call_whose_session_was_deleted_under_it_stores_nothing(database, store):
+    put(store, "work", "read by the call")
+    database.delete_sessions(store.owner, ["work"])
+    with pytest.raises(StoreError, match="deleted during this call"):
+        put(store, "work", "new", known_refs=1)
+    assert not store.read_session("work").exists
+
+
+def test_an_owner_sees_nothing_of_another(database, store):
+    (ref,) = put(store, "work", "private walrus", version=version())
+    store.save_reply("work", "key", "private draft")
+    other = database.open_store("token:bob")
+    put(other, "his", mentioned=[ref], version=version(summary=f"See {ref}."))
+
+    assert not other.read_session("work").exists
+    assert other.read_session("his").refs == set()
+    assert [each.session_id for each in other.list_sessions()] == ["his"]
+    assert (other.read_texts([ref]), other.read_token_counts([ref]), other.read_reply("work", "key")) == (
+        {},
+        {},
+        None,
+    )
+    assert other.search(["walrus"], None).rarity == {}
+    for read in (other.read_summary, other.read_memory):
+        with pytest.raises(NotFoundError):
+            read("work", 1)
+
+
+def test_saved_replies_last_until_a_model_finishes_a_version(store):
+    store.save_reply("work", "part-1", "half done")
+    put(store, "work", version=version(1, method="extractive"))
+    assert store.read_reply("work", "part-1") == "half done"
+    put(store, "work", version=version(2, method="model"))
+    assert store.read_reply("work", "part-1") is None
+
+
+def test_refs_that_another_session_holds_or_shows_survive(database, store):
+    shared, stubbed, cited, own = put(store, "old", "shared walrus", "stubbed", "cited", "own walrus")
+    put(store, "new", "shared walrus", mentioned=[stubbed], version=version(summary=f"See {cited}."))
+    database.delete_sessions(store.owner, ["old"])
+    assert store.read_texts([shared, stubbed, cited, own]).keys() == {shared, stubbed, cited}
+    assert found(store, "walrus") == ["shared walrus"]
+
+
+def test_another_owners_session_of_the_same_name_and_text_survives(database, store):
+    other = database.open_store("token:bob")
+    for owner in (store, other):
+        put(owner, "work", "same walrus")
+    database.delete_sessions(store.owner, ["work"])
+    assert (found(store, "walrus"), found(other, "walrus")) == ([], ["same walrus"])
+
+
+def test_a_new_original_does_not_inherit_the_words_of_a_deleted_one(database, store):
+    put(store, "old", "walrus")
+    database.delete_sessions(store.owner, ["old"])
+    put(store, "new", "heron")
+    assert (found(store, "walrus"), found(store, "heron")) == ([], ["heron"])
+
+
+def test_one_unknown_name_deletes_nothing(database, store):
+    put(store, "work", "text")
+    with pytest.raises(NotFoundError):
+        database.delete_sessions(store.owner, ["work", "typo"])
+    assert store.read_session("work").exists
+
+
+def test_expiry_goes_by_the_last_change_and_may_be_held_to_one_owner(database, store):
+    other = database.open_store("token:bob")
+    for owner, session_id in [(store, "stale"), (store, "revived"), (other, "his")]:
+        put(owner, session_id, "text")
+    cutoff = time.time()
+    put(store, "revived", "more")
+
+    assert database.expire_sessions(cutoff, other.owner) == 1
+    assert database.expire_sessions(cutoff) == 1
+    assert [held.session_id for held in database.list_sessions()] == ["revived"]
+
+
+def test_an_empty_database_is_sound_and_holds_nothing(database, store):
+    database.check()
+    with database.keep_open():
+        assert (store.owner, store.read_session("work"), store.list_sessions()) == (
+            LOCAL_OWNER,
+            Session(),
+            [],
+        )
+        assert (database.list_sessions(), database.list_tokens(), store.read_texts([])) == ([], [], {})
+    for read in (store.search, store.find_containing, store.find_at_step):
+        with pytest.raises(NotFoundError):
+            read("1", "work")
+
+
+def test_of_racing_writers_of_one_version_exactly_one_succeeds(reopen, store):
+    def write(name):
+        try:
+            put(reopen().open_store(), "work", name, version=version(summary=name))
+        except VersionConflictError:
+            return None
+        return name
+
+    with ThreadPoolExecutor(6) as pool:
+        (winner,) = filter(None, pool.map(write, "abcdef"))
+    assert (store.read_summary("work", 1), store.read_session("work").refs) == (winner, {make_ref(winner)})
+
+
+def test_a_version_cannot_skip_a_number(store):
+    with pytest.raises(VersionConflictError):
+        put(store, "work", version=version(2))
+
+
+def test_an_original_keeps_its_size_and_its_first_step(store):
+    (ref,) = put(store, "work", "three short words")
+    store.commit("work", Commit([replace(original("three short words"), step=7)]))
+
+    assert store.read_token_counts([ref]) == {ref: 3}
+    assert [hit.ref for hit in store.find_at_step(1, "work")] == [ref]
+    assert store.find_at_step(7, "work") == []
+
+
+def test_a_pruning_lasts_until_a_version_comes_without_it(store):
+    put(store, "work", pruning=PRUNING)
+    put(store, "work", "more")
+    put(store, "work", version=version(1), pruning=PRUNING)
+    assert store.read_session("work").pruning == PRUNING
+    put(store, "work", version=version(2))
+    assert store.read_session("work").pruning is None
+
+
+def test_an_owner_lists_summarized_sessions_and_an_administrator_all(database, store):
+    put(store, "first", "one", "two", version=version(goal="Ship"))
+    put(store, "bare", "one")
+    put(store, "second", version=version())
+    put(database.open_store("token:bob"), "his", "one")
+
+    assert [each.session_id for each in store.list_sessions()] == ["second", "first"]
+    assert [each.session_id for each in store.list_sessions(1)] == ["second"]
+    assert [each.owner for each in database.list_sessions()] == ["token:bob", *[LOCAL_OWNER] * 3]
+    *_, bare, first = database.list_sessions(LOCAL_OWNER)
+    assert (first.goal, first.versions, first.originals) == ("Ship", 1, 2)
+    assert database.list_sessions(before=bare.updated_at) == [first]
+
+
+@pytest.mark.parametrize(
+    ("term", "text"),
+    [
+        ("lease", "call renewLease now"),
+        ("expiring", "it expired"),
+        ("設定", "この設定ファイル"),
+        ("v1.2.3", "since v1.2.3"),
+        ('NEAR("a', 'so NEAR("a is text'),
+    ],
+)
+def test_a_term_is_literal_text_and_finds_its_word(store, term, text):
+    put(store, "work", text, "something else")
+    assert found(store, term, "work") == found(store, term) == [text]
+
+
+def test_a_search_keeps_to_its_session_and_passes_over_media(store):
+    put(store, "work", "a walrus here")
+    put(store, "other", "a walrus there")
+    store.commit("work", Commit([original("walrus pixels", kind="media")]))
+
+    assert found(store, "walrus", "work") == ["a walrus here"]
+    assert [(hit.text, hit.session_id) for hit in store.find_containing("ALRU", "work")] == [
+        ("a walrus here", "work")
+    ]
+    assert store.read_texts([make_ref("walrus pixels")]) != {}
+
+
+def test_a_rare_term_weighs_more(store):
+    put(store, "work", "heron walrus", "walrus one", "walrus two")
+    matches = store.search(["walrus", "heron", "absent"], "work")
+    assert matches.candidates[0].text == "heron walrus"
+    assert matches.rarity.keys() == {"walrus", "heron"} and matches.rarity["heron"] > matches.rarity["walrus"]
+
+
+def test_a_dumped_session_is_restored_whole_and_never_over_another(database, store):
+    put(store, "work", "a walrus", version=version(1))
+    put(store, "work", "a heron\0", version=version(2), pruning=PRUNING)
+    dump = database.dump_session(store.owner, "work")
+
+    assert database.restore_session("token:bob", dump)
+    assert not database.restore_session("token:bob", replace(dump, goal="Another"))
+    assert database.dump_session("token:bob", "work") == dump
+    assert (len(dump.versions), len(dump.originals), dump.pruning) == (2, 2, PRUNING)
+    assert found(database.open_store("token:bob"), "walrus") == ["a walrus"]
+    with pytest.raises(NotFoundError):
+        database.dump_session("token:eve", "work")
+
+
+def test_a_name_has_one_live_token_and_stays_listed_when_revoked(database):
+    assert database.add_token("bob", "first") and database.add_token("ada", "hers")
+    assert not database.add_token("bob", "second")
+    assert (database.find_token("first"), database.find_token("second")) == ("bob", None)
+
+    database.revoke_token("bob")
+    assert [(token.name, token.revoked) for token in database.list_tokens()] == [
+        ("ada", False),
+        ("bob", True),
+    ]
+    assert database.add_token("bob", "second")
+    assert (database.find_token("first"), database.find_token("second")) == (None, "bob")
