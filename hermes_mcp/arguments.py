@@ -1,4 +1,4 @@
-"""The arguments of the four use cases: one definition for type checkers, validation and tool schemas."""
+"""The arguments of the four tools: one definition for type checkers, validation and tool schemas."""
 
 import json
 import os
@@ -13,6 +13,7 @@ from hermes_mcp.errors import InputError
 from hermes_mcp.formats import FORMATS
 from hermes_mcp.model.conversation import Message
 from hermes_mcp.settings import LimitSettings
+from hermes_mcp.text.language import replace_surrogates
 
 MIN_SUMMARY_TOKENS = 300
 """Room for the marker, the preamble and the headings."""
@@ -84,7 +85,7 @@ def get_adapter(shape: type) -> TypeAdapter[Any]:
 
 
 def validate_arguments(shape: type[Arguments], given: Mapping[str, Any], limits: LimitSettings) -> Arguments:
-    """Validated arguments, without those that are None, and with text that is safe to store."""
+    """Validate arguments, dropping those that are None and making their text safe to store."""
     values = {name: _decode(name, value) for name, value in given.items() if value is not None}
     unknown = sorted(given.keys() - shape.__annotations__.keys())
     if unknown:
@@ -103,7 +104,7 @@ def validate_arguments(shape: type[Arguments], given: Mapping[str, Any], limits:
 
 
 def _decode(name: str, value: Any) -> Any:
-    """Models and some clients send a list as its JSON text, or one text for a list of them."""
+    """Accept a list sent as its JSON text, or one text for a list of them, as models and some clients do."""
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if isinstance(value, bool) and name.endswith(("_tokens", "version", "offset", "_chars")):
@@ -158,7 +159,3 @@ class _Cleaner:
         raise InputError(
             f"The input holds a {type(value).__name__}, which is not JSON. Use an SDK object's model_dump()."
         )
-
-
-def replace_surrogates(text: str) -> str:
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any, Literal
 
 from hermes_mcp.model.conversation import Message
+from hermes_mcp.model.versions import Method
 
 Status = Literal["compacted", "pruned", "unchanged", "saved"]
-Method = Literal["model", "notes", "extractive"]
 Reason = Literal[
     "below_trigger",
     "within_target",
@@ -68,7 +68,7 @@ class CompactionResult:
     warnings: list[Notice] = field(default_factory=list)
 
     def to_dict(self) -> dict[str, Any]:
-        """The result as JSON values. Unlike `asdict`, this does not copy the messages."""
+        """Return the result as JSON values. Unlike `asdict`, this does not copy the messages."""
         return {
             **_convert_to_json(self),
             "warnings": [_convert_to_json(warning) for warning in self.warnings],

@@ -33,7 +33,7 @@ def wheel(tmp_path_factory):
 def test_the_wheel_ships_every_file_of_the_package(wheel):
     shipped = set(zipfile.ZipFile(wheel).namelist())
     assert set(run("git", "ls-files", "hermes_mcp", cwd=ROOT).split()) <= shipped
-    for ending in ("o200k_base.tiktoken.gz", "prompts/update.md", "claude_code.js", "py.typed"):
+    for ending in ("o200k_base.tiktoken.gz", "prompts/update.md", "plugin/compact.js", "py.typed"):
         assert any(name.endswith(ending) for name in shipped)
 
 

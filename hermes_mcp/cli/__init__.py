@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from hermes_mcp.cli.terminal import printable
+from hermes_mcp.cli.terminal import escape
 from hermes_mcp.errors import HermesError
 
 _COMMANDS = (
@@ -40,11 +40,11 @@ class _Commands(click.Group):
         except click.exceptions.NoArgsIsHelpError:
             raise
         except click.UsageError as error:  # it may quote an argument
-            raise click.UsageError(printable(error.format_message()), error.ctx) from None
+            raise click.UsageError(escape(error.format_message()), error.ctx) from None
         except BrokenPipeError:
             raise  # click ends quietly on this one
         except (HermesError, OSError) as error:
-            raise click.ClickException(printable(str(error))) from None
+            raise click.ClickException(escape(str(error))) from None
 
 
 @click.group(

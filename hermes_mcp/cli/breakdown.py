@@ -15,6 +15,8 @@ _NO_CALL = "(no call)"
 
 @dataclass(frozen=True)
 class Item:
+    """One text, call, result or image of a history, with its size."""
+
     step: int
     """Counted from 1 without system messages, as `recall` counts them. 0 for a system message."""
     kind: Kind
@@ -25,6 +27,8 @@ class Item:
 
 @dataclass(frozen=True)
 class ToolShare:
+    """The tokens that one tool's calls and results take."""
+
     tool: str
     calls: int
     argument_tokens: int
@@ -35,18 +39,18 @@ class ToolShare:
         return self.argument_tokens + self.result_tokens
 
 
-def items_of(steps: Iterable[Step], counter: TokenCounter) -> list[Item]:
-    """Every text, call, result and image of the history, largest first."""
+def list_items(steps: Iterable[Step], counter: TokenCounter) -> list[Item]:
+    """List every text, call, result and image of the history, largest first."""
     items = (
-        _item(number, passage, call, counter)
-        for number, step in _numbered(steps)
+        _make_item(number, passage, call, counter)
+        for number, step in _number_steps(steps)
         for passage, call in step.walk_passages()
     )
     return sorted(items, key=lambda item: -item.tokens)
 
 
-def by_tool(items: Iterable[Item]) -> list[ToolShare]:
-    """Largest first."""
+def sum_by_tool(items: Iterable[Item]) -> list[ToolShare]:
+    """Add up each tool's calls and results, largest first."""
     arguments: defaultdict[str, list[int]] = defaultdict(list)
     results: defaultdict[str, list[int]] = defaultdict(list)
     for item in items:
@@ -59,14 +63,14 @@ def by_tool(items: Iterable[Item]) -> list[ToolShare]:
     return sorted(shares, key=lambda share: (-share.tokens, share.tool))
 
 
-def _numbered(steps: Iterable[Step]) -> Iterator[tuple[int, Step]]:
+def _number_steps(steps: Iterable[Step]) -> Iterator[tuple[int, Step]]:
     number = 0
     for step in steps:
         number += step.role != "fixed"
         yield 0 if step.role == "fixed" else number, step
 
 
-def _item(number: int, passage: Passage, call: Call | None, counter: TokenCounter) -> Item:
+def _make_item(number: int, passage: Passage, call: Call | None, counter: TokenCounter) -> Item:
     if passage.kind == "media":
         return Item(number, "media", "", "an image or a file", int(MEDIA_TOKENS * counter.scale))
     if call:

@@ -12,16 +12,18 @@ from hermes_mcp.cli import options
 @options.file
 @options.output
 @options.as_json
-@options.session("Store the summary under this name, or update the one that has it.")
+@options.make_session("Store the summary under this name, or update the one that has it.")
 @options.tail_tokens
 @click.option("--summary-tokens", type=int, metavar="N", help="The most that the summary may take.")
-@options.count("--target-tokens", "The most that the whole result may take.")
-@options.count("--trigger-tokens", "Compact nothing new while the history is under this size.")
+@options.make_count("--target-tokens", "The most that the whole result may take.")
+@options.make_count("--trigger-tokens", "Compact nothing new while the history is under this size.")
 @click.option("--focus", metavar="TEXT", help="What the summary should dwell on.")
-@options.texts("--pin", "TEXT", "Keep this verbatim in every later summary.")
-@options.texts("--unpin", "TEXT", "Remove a pin.")
+@options.make_texts("--pin", "TEXT", "Keep this verbatim in every later summary.")
+@options.make_texts("--unpin", "TEXT", "Remove a pin.")
 @click.option("--notes", metavar="TEXT", help="Your own hand-off, used in place of the summarizer.")
-@options.count("--base-version", "The version that --notes replaces. Without it, they add to it.", least=1)
+@options.make_count(
+    "--base-version", "The version that --notes replaces. Without it, they add to it.", least=1
+)
 @options.wire_format
 @options.dry_run
 def compress(file: str, output: str | None, as_json: bool, **arguments: Any) -> None:

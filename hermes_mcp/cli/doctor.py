@@ -2,7 +2,7 @@
 
 import click
 
-from hermes_mcp.cli.terminal import printable_line
+from hermes_mcp.cli.terminal import escape_line
 
 _COLORS = {"ok": "green", "note": "yellow", "fault": "red"}
 
@@ -25,11 +25,11 @@ def doctor() -> None:
 
 
 async def _report() -> bool:
-    from hermes_mcp.hosts.checkup import findings
+    from hermes_mcp.hosts.installing.checkup import run_checks
 
     is_healthy = True
-    async for finding in findings():
+    async for finding in run_checks():
         level = click.style(f"{finding.level:<5}", fg=_COLORS[finding.level])
-        click.echo(f"{level}  {finding.subject:<14}  {printable_line(finding.text)}")
+        click.echo(f"{level}  {finding.subject:<14}  {escape_line(finding.text)}")
         is_healthy &= finding.level != "fault"
     return is_healthy

@@ -10,15 +10,17 @@ from pathlib import Path
 import click
 
 from hermes_mcp.errors import InputError
-from hermes_mcp.hosts.changes import Change, apply_changes
+from hermes_mcp.hosts.installing.changes import Change, apply_changes
+from hermes_mcp.hosts.logs.saved import SavedHistory, parse_saved
 from hermes_mcp.settings import Settings, find_database_path
-from hermes_mcp.transcripts import SavedHistory, parse_saved
 
 STANDARD_STREAM = "-"
 
 
 @dataclass(frozen=True)
 class Source:
+    """The file that a command was given, read and parsed."""
+
     name: str
     data: bytes
     history: SavedHistory
@@ -67,5 +69,5 @@ def check_writable(target: str) -> None:
 
 
 def write_file(target: str, text: str) -> None:
-    """All of it or nothing: the target may be the only copy of the history."""
+    """Write a file whole or not at all, since it may be the only copy of the history."""
     apply_changes([Change(Path(target), text)])

@@ -2,7 +2,7 @@
 
 import click
 
-from hermes_mcp.hosts.clients import CLIENTS
+from hermes_mcp.hosts import CLIENTS, load_client
 
 
 @click.command()
@@ -19,18 +19,18 @@ def install(client: str, only_print: bool) -> None:
       hermes-mcp install claude-desktop
       hermes-mcp install codex --print
     """
-    from hermes_mcp.hosts import extensions, registration
-    from hermes_mcp.hosts.changes import apply_changes
+    from hermes_mcp.hosts.installing import registration
+    from hermes_mcp.hosts.installing.changes import apply_changes
 
     if only_print:
-        for path, text in registration.previews(client):
+        for path, text in registration.preview_install(client):
             click.echo(f"In {path}:" if text else f"Copied from the package: {path}", err=True)
             click.echo(text, nl=bool(text))
         return
-    title = CLIENTS[client].title
-    if done := apply_changes(registration.install_changes(client)):
+    title = load_client(client).title
+    if done := apply_changes(registration.plan_install(client)):
         click.echo("\n".join([*done, f"Restart {title} to load the server. `hermes-mcp doctor` checks it."]))
     else:
         click.echo(f"Already installed in {title}. Nothing was changed.")
-    if advice := extensions.advice(client):
+    if advice := load_client(client).extension.advice:
         click.echo(advice)

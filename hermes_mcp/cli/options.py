@@ -8,15 +8,15 @@ import click
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
-def count(flag: str, help: str, least: int = 0) -> Decorator:
+def make_count(flag: str, help: str, least: int = 0) -> Decorator:
     return click.option(flag, type=click.IntRange(min=least), metavar="N", help=help)
 
 
-def texts(flag: str, metavar: str, help: str) -> Decorator:
+def make_texts(flag: str, metavar: str, help: str) -> Decorator:
     return click.option(flag, multiple=True, metavar=metavar, help=f"{help} Can be repeated.")
 
 
-def session(help: str) -> Decorator:
+def make_session(help: str) -> Decorator:
     return click.option("--session", "session_id", metavar="NAME", help=help)
 
 
@@ -32,5 +32,5 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print the tool's
 wire_format = click.option(
     "--format", metavar="NAME", help="Such as openai or anthropic. Detected if left out."
 )
-tail_tokens = count("--tail-tokens", "Keep this much of the newest turns as it is.")
+tail_tokens = make_count("--tail-tokens", "Keep this much of the newest turns as it is.")
 dry_run = click.option("--dry-run", is_flag=True, help="Show what would happen: no model, nothing stored.")

@@ -7,9 +7,9 @@ from dataclasses import replace
 import click
 from rich.console import Console
 
-from hermes_mcp.cli.drawing import SUMMARY_STYLES, show_text, sizes
+from hermes_mcp.cli.drawing import SUMMARY_STYLES, draw_sizes, show_text
 from hermes_mcp.cli.files import STANDARD_STREAM, Source, check_writable, write_file
-from hermes_mcp.cli.terminal import console, printable_line, warn, write_exactly
+from hermes_mcp.cli.terminal import escape_line, open_console, warn, write_exactly
 from hermes_mcp.results import CompactionResult, Reason
 
 _REASONS: dict[Reason, str] = {
@@ -25,7 +25,10 @@ _AUTHORS = {"model": "written by a model", "notes": "from notes", "extractive": 
 
 
 class Outlet:
-    """Made before the work starts, so that an output that cannot be written costs and stores nothing."""
+    """Where a command's result goes.
+
+    Made before the work starts, so that an output that cannot be written costs and stores nothing.
+    """
 
     def __init__(self, source: Source, output: str | None, *, as_json: bool, dry_run: bool) -> None:
         self._history, self._output, self._as_json, self._dry_run = source.history, output, as_json, dry_run
@@ -49,28 +52,28 @@ class Outlet:
         if self._as_json:
             click.echo(json.dumps(result.to_dict(), indent=2))
         elif self._output == STANDARD_STREAM:
-            self._show_figures(console(stderr=True), result, summary_tokens)
+            self._show_figures(open_console(stderr=True), result, summary_tokens)
         else:
             if summary:
                 show_text(f"{summary}\n", SUMMARY_STYLES)
-            self._show_figures(console(), result, summary_tokens)
+            self._show_figures(open_console(), result, summary_tokens)
         for warning in result.warnings:
             warn(warning.message)
 
     def _show_figures(self, screen: Console, result: CompactionResult, summary_tokens: int) -> None:
-        screen.print(_headline(result, self._dry_run), style="bold", soft_wrap=True)
+        screen.print(_write_headline(result, self._dry_run), style="bold", soft_wrap=True)
         before = result.tokens_before
         if result.status == "saved" and self._history.is_log:
-            screen.print(sizes(("Log", before), [("Summary", summary_tokens)] if summary_tokens else []))
+            screen.print(draw_sizes(("Log", before), [("Summary", summary_tokens)] if summary_tokens else []))
         elif not result.reason:
-            screen.print(sizes(("Before", before), [("After", result.tokens_after or before)]))
+            screen.print(draw_sizes(("Before", before), [("After", result.tokens_after or before)]))
         if usage := result.usage:
             cost = f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out"
-            screen.print(f"Summarizer: {printable_line(usage.model)}, {cost}.", soft_wrap=True)
-        for line in self._what_next(result):
-            screen.print(printable_line(line), style="dim", soft_wrap=True)
+            screen.print(f"Summarizer: {escape_line(usage.model)}, {cost}.", soft_wrap=True)
+        for line in self._list_hints(result):
+            screen.print(escape_line(line), style="dim", soft_wrap=True)
 
-    def _what_next(self, result: CompactionResult) -> list[str]:
+    def _list_hints(self, result: CompactionResult) -> list[str]:
         if self._dry_run:
             stand_in = " No model was called, so a new summary is only an extractive stand-in."
             return [
@@ -96,10 +99,10 @@ def _write(output: str, text: str) -> None:
         write_file(output, text)
 
 
-def _headline(result: CompactionResult, dry_run: bool) -> str:
+def _write_headline(result: CompactionResult, dry_run: bool) -> str:
     if result.reason:
         return f"Unchanged at {result.tokens_before:,} tokens: {_REASONS[result.reason]}."
-    facts = [f"session {printable_line(result.session_id)}"]
+    facts = [f"session {escape_line(result.session_id)}"]
     if result.version:
         facts.append(f"version {result.version}")
     if result.method:

@@ -1,4 +1,4 @@
-"""Running a use case to its end, with a sign of life on the terminal meanwhile."""
+"""Running a call to its end, with a sign of life on the terminal meanwhile."""
 
 import asyncio
 from collections.abc import Callable, Coroutine
@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
-from hermes_mcp.cli.terminal import console
+from hermes_mcp.cli.terminal import open_console
 from hermes_mcp.compactor import Compactor
 from hermes_mcp.engine.request import Caller
 
@@ -16,8 +16,11 @@ Answer = TypeVar("Answer")
 def run_showing_progress(
     compactor: Compactor, activity: str, work: Callable[[Compactor], Coroutine[Any, Any, Answer]]
 ) -> Answer:
-    """The display is on stderr, only if that is a terminal, and is wiped when the work ends."""
-    screen = console(stderr=True)
+    """Run a call to its end, with a progress display.
+
+    The display is on stderr, only if that is a terminal, and is wiped when the work ends.
+    """
+    screen = open_console(stderr=True)
     display = Progress(
         SpinnerColumn("line"),
         TextColumn("{task.description}"),

@@ -11,10 +11,10 @@ from hermes_mcp.cli import options
 @options.file
 @options.output
 @options.as_json
-@options.session("Archive the originals under this name.")
+@options.make_session("Archive the originals under this name.")
 @options.tail_tokens
-@options.texts("--keep-tools", "TOOL", "Never prune this tool's results.")
-@options.count("--min-saving-tokens", "Change nothing unless at least this much is saved.")
+@options.make_texts("--keep-tools", "TOOL", "Never prune this tool's results.")
+@options.make_count("--min-saving-tokens", "Change nothing unless at least this much is saved.")
 @click.option("--prune-arguments", is_flag=True, help="Also shorten long arguments of old calls.")
 @options.wire_format
 @options.dry_run

@@ -5,15 +5,19 @@ import re
 import click
 
 from hermes_mcp.cli import options
+from hermes_mcp.cli.drawing import show_text
+from hermes_mcp.cli.terminal import open_console, write_exactly
 
 _WHOLE_TEXT = 10**9
 
 
 @click.command()
 @click.argument("words", nargs=-1, required=True, metavar="QUERY-OR-REF")
-@options.session("Search only this session, not all of them.")
-@options.count("--offset", "Skip this many hits, or this many characters of an original.")
-@options.count("--max-chars", "Print at most about this much. Default: a page of hits, or all of a ref.", 1)
+@options.make_session("Search only this session, not all of them.")
+@options.make_count("--offset", "Skip this many hits, or this many characters of an original.")
+@options.make_count(
+    "--max-chars", "Print at most about this much. Default: a page of hits, or all of a ref.", 1
+)
 def recall(words: tuple[str, ...], session_id: str | None, offset: int | None, max_chars: int | None) -> None:
     """Search the archived originals, or print one by its ref.
 
@@ -28,9 +32,7 @@ def recall(words: tuple[str, ...], session_id: str | None, offset: int | None, m
     import asyncio
 
     from hermes_mcp import Compactor
-    from hermes_mcp.cli.drawing import show_text
-    from hermes_mcp.cli.stored import existing_session
-    from hermes_mcp.cli.terminal import console, write_exactly
+    from hermes_mcp.cli.summary import require_session
     from hermes_mcp.store import open_database
 
     compactor, wanted = Compactor(), " ".join(words).strip()
@@ -40,10 +42,10 @@ def recall(words: tuple[str, ...], session_id: str | None, offset: int | None, m
         original, how_to_read_on = page[:size], page[size:].strip()
         write_exactly(original)
         if how_to_read_on:
-            console(stderr=True).print(how_to_read_on, style="dim", soft_wrap=True)
+            open_console(stderr=True).print(how_to_read_on, style="dim", soft_wrap=True)
         return
     if session_id not in (None, "*"):
-        existing_session(open_database().open_store(), session_id)
+        require_session(open_database().open_store(), session_id)
     hits = asyncio.run(
         compactor.recall(query=wanted, session_id=session_id, offset=offset, max_chars=max_chars)
     )

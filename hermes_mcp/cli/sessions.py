@@ -1,16 +1,21 @@
 """`hermes-mcp sessions`."""
 
+from __future__ import annotations
+
 import re
 import time
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, BinaryIO
 
 import click
 
-from hermes_mcp.cli.terminal import printable_line, write_exactly
+from hermes_mcp.cli.drawing import SUMMARY_STYLES, show_text
+from hermes_mcp.cli.terminal import escape_line, format_time, open_console, write_exactly
 from hermes_mcp.errors import InputError
+from hermes_mcp.text.language import replace_surrogates
 
 if TYPE_CHECKING:
-    from hermes_mcp.store.protocol import Database, Store
+    from hermes_mcp.store.protocol import Database, OwnedSession, Store
 
 _SECONDS = {"h": 3_600, "d": 86_400, "w": 7 * 86_400}
 
@@ -37,10 +42,9 @@ def sessions() -> None:
 @_any_owner
 def list_(owner: str | None) -> None:
     """List the sessions, most recently changed first."""
-    from hermes_mcp.cli.holdings import show_holdings
 
     database, store = _open(owner)
-    show_holdings(database.list_sessions(store.owner if owner else None))
+    _show_sessions(database.list_sessions(store.owner if owner else None))
 
 
 @sessions.command()
@@ -48,10 +52,9 @@ def list_(owner: str | None) -> None:
 @_one_owner
 def show(session: str, owner: str | None) -> None:
     """Show a session's versions and its newest summary."""
-    from hermes_mcp.cli.holdings import show_session
 
     _, store = _open(owner)
-    show_session(store, _existing(store, session))
+    _show_session(store, _require_session(store, session))
 
 
 @sessions.command()
@@ -66,7 +69,7 @@ def export(session: str, output: str, owner: str | None) -> None:
     from hermes_mcp.store.export import export_session
 
     database, store = _open(owner)
-    document = export_session(database, store.owner, _existing(store, session)) + "\n"
+    document = export_session(database, store.owner, _require_session(store, session)) + "\n"
     if output == files.STANDARD_STREAM:
         write_exactly(document)
     else:
@@ -83,7 +86,7 @@ def import_(file: BinaryIO, owner: str | None) -> None:
 
     database, store = _open(owner)
     session_id = import_session(database, store.owner, file.read())
-    write_exactly(printable_line(session_id) + "\n")
+    write_exactly(escape_line(session_id) + "\n")
 
 
 @sessions.command()
@@ -93,7 +96,7 @@ def delete(names: tuple[str, ...], owner: str | None) -> None:
     """Delete sessions for good. An original stays only if another session holds it too."""
 
     database, store = _open(owner)
-    session_ids = {_existing(store, name) for name in names}
+    session_ids = {_require_session(store, name) for name in names}
     database.delete_sessions(store.owner, session_ids)
     _report_deleted(len(session_ids))
 
@@ -104,18 +107,17 @@ def delete(names: tuple[str, ...], owner: str | None) -> None:
 @_any_owner
 def gc(older_than: str | None, dry_run: bool, owner: str | None) -> None:
     """Delete, for good, the sessions that have not changed for a time."""
-    from hermes_mcp.cli.holdings import show_holdings
 
-    before = time.time() - _age_in_seconds(older_than)
+    before = time.time() - _parse_age(older_than)
     database, store = _open(owner)
     whose = store.owner if owner else None
     if dry_run:
-        show_holdings(database.list_sessions(whose, before))
+        _show_sessions(database.list_sessions(whose, before))
     else:
         _report_deleted(database.expire_sessions(before, whose))
 
 
-def _open(token_name: str | None) -> tuple["Database", "Store"]:
+def _open(token_name: str | None) -> tuple[Database, Store]:
     """Open the database, and the store of a token's owner or of the local user."""
     from hermes_mcp.store import open_database
     from hermes_mcp.store.access import require_owner
@@ -126,9 +128,7 @@ def _open(token_name: str | None) -> tuple["Database", "Store"]:
     return database, database.open_store(require_owner(database, token_name))
 
 
-def _existing(store: "Store", name: str) -> str:
-    from hermes_mcp.arguments import replace_surrogates
-
+def _require_session(store: Store, name: str) -> str:
     session_id = replace_surrogates(name)
     if not store.read_session(session_id).exists:
         raise InputError(
@@ -137,7 +137,7 @@ def _existing(store: "Store", name: str) -> str:
     return session_id
 
 
-def _age_in_seconds(age: str | None) -> int:
+def _parse_age(age: str | None) -> int:
     from hermes_mcp.settings import load_settings
 
     if age is None:
@@ -153,3 +153,43 @@ def _age_in_seconds(age: str | None) -> int:
 
 def _report_deleted(count: int) -> None:
     click.echo(f"Deleted {count:,} session{'s' * (count != 1)}.", err=True)
+
+
+def _show_sessions(sessions: Sequence[OwnedSession]) -> None:
+    """Print a list of sessions.
+
+    In a pipe, tab-separated: id, owner, versions, originals, time of the last change, goal.
+    """
+    from rich.text import Text
+
+    from hermes_mcp.store.access import get_token_name
+
+    screen = open_console()
+    if not sessions:
+        open_console(stderr=True).print("No sessions.")
+    for held in sessions:
+        name, goal, owner = (
+            escape_line(held.session_id),
+            escape_line(held.goal),
+            get_token_name(held.owner),
+        )
+        changed = format_time(held.updated_at)
+        if screen.is_terminal:
+            facts = f"  {changed}, versions: {held.versions:,}, originals: {held.originals:,}"
+            screen.print(Text.assemble((name, "bold cyan"), f" of {owner}" if owner else "", (facts, "dim")))
+            screen.print(f"  {goal or '(no goal recorded)'}", no_wrap=True, overflow="ellipsis")
+        else:
+            write_exactly(f"{name}\t{owner or '-'}\t{held.versions}\t{held.originals}\t{changed}\t{goal}\n")
+
+
+def _show_session(store: Store, session_id: str) -> None:
+    session = store.read_session(session_id)
+    lines = [f"Session: {escape_line(session_id)}", f"Originals: {len(session.refs):,}"]
+    for version in session.versions:
+        origin = f"on version {version.parent}" if version.parent else "from the start"
+        lines.append(
+            f"Version {version.number}: {origin}, to step {version.steps}, {version.method or 'pins'}"
+        )
+    if session.versions:
+        lines += ["", store.read_summary(session_id, len(session.versions))]
+    show_text("\n".join(lines), SUMMARY_STYLES)

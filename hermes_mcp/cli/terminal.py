@@ -15,22 +15,22 @@ if TYPE_CHECKING:
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
-def printable(text: str) -> str:
-    r"""The text with whatever a terminal would act on spelled out, as in `\x1b`. Lines and tabs stay."""
+def escape(text: str) -> str:
+    r"""Spell out whatever a terminal would act on, as in `\x1b`. Lines and tabs stay."""
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
-def printable_line(text: str) -> str:
-    """For a name or a table's cell, which must not start a line of its own."""
-    return printable(text).replace("\n", r"\n").replace("\t", r"\t")
+def escape_line(text: str) -> str:
+    """Escape a name or a table's cell, which must not start a line of its own."""
+    return escape(text).replace("\n", r"\n").replace("\t", r"\t")
 
 
-def local_time(seconds: float) -> str:
+def format_time(seconds: float) -> str:
     return time.strftime("%Y-%m-%d %H:%M", time.localtime(seconds))
 
 
-def console(*, stderr: bool = False) -> "Console":
-    """A console that reads no markup. It does not remove terminal codes: pass text through `printable`."""
+def open_console(*, stderr: bool = False) -> "Console":
+    """Open a console that reads no markup. It does not remove terminal codes: use `escape` for that."""
     from rich.console import Console
 
     stream = sys.stderr if stderr else sys.stdout
@@ -40,12 +40,12 @@ def console(*, stderr: bool = False) -> "Console":
 
 
 def warn(message: str) -> None:
-    console(stderr=True).print(f"Warning: {printable(message)}", style="yellow", soft_wrap=True)
+    open_console(stderr=True).print(f"Warning: {escape(message)}", style="yellow", soft_wrap=True)
 
 
 def write_exactly(text: str) -> None:
-    """To a pipe or a file, the text's own bytes. To a terminal, what is safe to show of it."""
+    """Write the text's own bytes to a pipe or a file, and what is safe to show of it to a terminal."""
     if sys.stdout.isatty():
-        console().out(printable(text).removesuffix("\n"))
+        open_console().out(escape(text).removesuffix("\n"))
     else:
         click.echo(text.encode(), nl=False)

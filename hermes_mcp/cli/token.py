@@ -2,7 +2,7 @@
 
 import click
 
-from hermes_mcp.cli.terminal import local_time
+from hermes_mcp.cli.terminal import format_time
 
 
 @click.group()
@@ -42,7 +42,7 @@ def list_() -> None:
     if not listing:
         click.echo("There are no tokens. `hermes-mcp token add NAME` makes one.", err=True)
     for entry in listing:
-        added = local_time(entry.created_at)
+        added = format_time(entry.created_at)
         click.echo(f"{entry.name}\t{'revoked' if entry.revoked else 'active'}\t{added}")
 
 

@@ -2,7 +2,7 @@
 
 import click
 
-from hermes_mcp.hosts.clients import CLIENTS
+from hermes_mcp.hosts import CLIENTS, load_client
 
 
 @click.command()
@@ -16,8 +16,8 @@ def uninstall(client: str) -> None:
     Example:
       hermes-mcp uninstall claude-desktop
     """
-    from hermes_mcp.hosts import registration
-    from hermes_mcp.hosts.changes import apply_changes
+    from hermes_mcp.hosts.installing import registration
+    from hermes_mcp.hosts.installing.changes import apply_changes
 
-    done = apply_changes(registration.uninstall_changes(client))
-    click.echo("\n".join(done) or f"Not installed in {CLIENTS[client].title}. Nothing was changed.")
+    done = apply_changes(registration.plan_uninstall(client))
+    click.echo("\n".join(done) or f"Not installed in {load_client(client).title}. Nothing was changed.")

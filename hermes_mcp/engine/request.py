@@ -7,6 +7,9 @@ from typing import Any, ClassVar, Literal
 
 from hermes_mcp.arguments import CompressArguments, PruneArguments, validate_arguments
 from hermes_mcp.errors import InputError
+from hermes_mcp.hosts.logs.locate import resolve_permitted_path
+from hermes_mcp.hosts.logs.reader import HostLog
+from hermes_mcp.hosts.logs.saved import read_transcript
 from hermes_mcp.model.conversation import Message
 from hermes_mcp.model.versions import Source
 from hermes_mcp.results import Notice
@@ -14,7 +17,6 @@ from hermes_mcp.settings import CompactionSettings, Settings
 from hermes_mcp.store.protocol import LOCAL_OWNER
 from hermes_mcp.summarizers.base import Progress
 from hermes_mcp.text.redaction import redact
-from hermes_mcp.transcripts import HostLog, permitted_path, read_transcript
 
 
 async def _ignore_progress(done: int, total: int) -> None:
@@ -195,5 +197,5 @@ def _find_log(transcript: str | None, settings: Settings, caller: Caller) -> Pat
             "This server reads no files for remote callers. Pass `messages` or `notes`, not `transcript`."
         )
     if caller.may_read == "host_logs":
-        return permitted_path(transcript, settings.transcripts.folders)
+        return resolve_permitted_path(transcript, settings.transcripts.folders)
     return Path(transcript).expanduser()

@@ -41,7 +41,7 @@ def _prefix_lead(result: Result, stub: str) -> str:
 
 
 def describe_without_secrets(call: Call | None, limit: int) -> str:
-    """It outlives the call's place in the context, so it must not carry a key along."""
+    """Describe a call in a few words, redacted, since they outlive the call's place in the context."""
     shown = find_target(call)[:1_000] if call else ""
     if call and (not shown or redact(shown) != shown):  # seldom, and slow on a whole file's text
         call = redact_step(Step("assistant", (call,))).calls[0]
@@ -58,7 +58,7 @@ def _describe_result(call: Call | None, result: Result, tokens: int) -> str:
 
 
 def _find_stub_ref(passage: Passage) -> str | None:
-    """The ref of the original that a passage stands in for, if it is one of our stubs."""
+    """Find the ref of the original that a passage stands in for, if it is one of our stubs."""
     if passage.kind not in ("result", "user"):
         return None
     lead = passage.lead if isinstance(passage, Result) else ""
@@ -79,7 +79,7 @@ def find_stub_refs(steps: Sequence[Step]) -> Iterator[str]:
 
 
 def restore_step(step: Step, originals: Mapping[str, str]) -> Step:
-    """The step as it was before pruning. What was restored has no place: it cannot be pruned again."""
+    """Return the step as it was before pruning. What was restored has no place: it cannot be pruned again."""
     passages = tuple(_restore_passage(passage, originals) for passage in step.passages)
     return replace(step, passages=passages)
 

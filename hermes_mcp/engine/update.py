@@ -11,8 +11,8 @@ from hermes_mcp.engine.rewrite import Layout, rewrite
 from hermes_mcp.errors import InputError
 from hermes_mcp.model.conversation import Step, fingerprint
 from hermes_mcp.model.memory import Memory, change_pins, make_outline
-from hermes_mcp.model.versions import Coverage, Edge, Version
-from hermes_mcp.results import Method, Notice
+from hermes_mcp.model.versions import Coverage, Edge, Method, Version
+from hermes_mcp.results import Notice
 from hermes_mcp.summarizers.notes import Notes, absorb_summary
 from hermes_mcp.summary.render import count_items, count_pins
 from hermes_mcp.text.markdown import parse_narrative

@@ -54,7 +54,7 @@ _SCRIPT_WRITE = re.compile(r"""open\(['"]([^'"\n]+)['"], *['"][wa]|Path\(['"]([^
 
 
 def find_command(call: Call) -> str:
-    """The shell command that a call ran, if it ran one."""
+    """Find the shell command that a call ran, if it ran one."""
     if find_path(call):  # an editor tool, whose `command` is a word like "view"
         return ""
     for key in COMMAND_KEYS:
@@ -68,7 +68,7 @@ def find_command(call: Call) -> str:
 
 
 def shorten_command(command: str, limit: int) -> str:
-    """For a reader, not for running again: long paths lose their start."""
+    """Shorten a command for a reader, not for running again: long paths lose their start."""
     return fit_line(_DEEP_PATH.sub(r"…/\1", strip_plumbing(command[: limit * 4])), limit)
 
 
@@ -96,7 +96,7 @@ def find_target(call: Call) -> str:
 
 
 def describe_call(call: Call | None, limit: int = 100) -> str:
-    """A call in a few words: `Bash(git status)`."""
+    """Describe a call in a few words: `Bash(git status)`."""
     if call is None:
         return "a tool"
     target = find_target(call)
@@ -109,7 +109,7 @@ def describe_call(call: Call | None, limit: int = 100) -> str:
 
 
 def is_ours(call: Call) -> bool:
-    """Our own tools only repeat what is archived already. Hosts prefix their names."""
+    """Tell whether a call is to one of our tools, which only repeat what is archived. Hosts add a prefix."""
     return call.tool.endswith(("compress_context", "prune_tool_outputs", "get_summary", "recall"))
 
 
@@ -118,12 +118,12 @@ def is_viewer(command: str) -> bool:
 
 
 def is_worth_repeating(command: str) -> bool:
-    """A project's own way to build, test or run, as opposed to what any agent knows."""
+    """Tell whether a command is a project's own way to build, test or run, not one that any agent knows."""
     return "\n" not in command and not (is_viewer(command) or _EVERYDAY.match(command))
 
 
 def shows_content(call: Call | None) -> bool:
-    """Whether the result is the text of files, in which the word "error" says nothing about the call."""
+    """Tell whether the result is the text of files, in which the word "error" says nothing about the call."""
     if call is None:
         return False
     command = find_command(call)
@@ -131,6 +131,7 @@ def shows_content(call: Call | None) -> bool:
 
 
 def find_touches(call: Call, result: Result | None) -> list[Touch]:
+    """Find the files that a call touched: by its arguments' shape, by a patch, or by a shell command."""
     command, path = find_command(call), find_path(call)
     found = (
         list(_read_patch(call.text)) if not path and ("*** " in call.text or "\n+++ " in call.text) else []

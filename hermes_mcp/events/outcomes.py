@@ -47,13 +47,15 @@ _SCANNED_CHARS = 8_000
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
+    """Whether a call failed, and why."""
+
     failed: bool
     error: str
     """The line that best names the fault. It may be there when the exit status hid the failure."""
 
 
 def has_failed(call: Call | None, result: Result) -> bool:
-    """By the host's flag, else the exit status, else the way that programs and services word a refusal."""
+    """Tell whether a call failed: by the host's flag, else the exit status, else the result's wording."""
     code = _find_exit_code(call, result.text)
     if result.flagged or code:
         return result.flagged or code != "0"
@@ -69,7 +71,7 @@ def has_failed(call: Call | None, result: Result) -> bool:
 
 
 def was_declined(result: Result) -> bool:
-    """The person did not allow the call, in the words that hosts use for that."""
+    """Tell whether the person did not allow the call, in the words that hosts use for that."""
     return bool(_DECLINED.match(result.text, len(result.lead)))
 
 
@@ -86,7 +88,7 @@ def read_outcome(call: Call | None, result: Result) -> Outcome:
 
 
 def find_error_lines(result: Result) -> list[str]:
-    """Each message once, however many places it is reported at."""
+    """Find the lines that name errors, each message once however many places it is reported at."""
     lines: dict[str, str] = {}
     for line in filter(_ERROR_LINE.search, _find_hinted_lines(result)):
         lines.setdefault(_PLACE.split(line)[-1].lstrip("0123456789,:) "), line)
@@ -94,7 +96,7 @@ def find_error_lines(result: Result) -> list[str]:
 
 
 def find_tally(call: Call, result: Result) -> str:
-    """The closing count of a test run, such as `3 failed, 41 passed`."""
+    """Find the closing count of a test run, such as `3 failed, 41 passed`."""
     if shows_content(call):
         return ""
     lines = (line.strip(" =\t") for line in _find_lines_with(_TALLY_HINTS, result.text[-2_500:]))
@@ -103,7 +105,7 @@ def find_tally(call: Call, result: Result) -> str:
 
 
 def extract_gist(result: Result, limit: int) -> str:
-    """An output's first finding, known by the place that it names, and its end, where programs sum up."""
+    """Extract an output's first line that names a place, and its end, where programs sum up."""
     lines = _list_own_lines(_keep_ends(result, limit * 6))
     finding = next((at for at, line in enumerate(lines) if _PLACE.search(line)), 0)
     chosen: set[int] = set()
@@ -118,7 +120,7 @@ def extract_gist(result: Result, limit: int) -> str:
 
 
 def strip_framing(result: Result, limit: int) -> str:
-    """The start of a result, without the lines that the host put before it."""
+    """Return the start of a result, without the lines that the host put before it."""
     lines = result.text[len(result.lead) :][:limit].splitlines()
     return "\n".join(dropwhile(_is_framing, lines))
 
@@ -142,7 +144,7 @@ def _find_exit_code(call: Call | None, text: str) -> str:
 
 
 def _is_framing(line: str) -> bool:
-    """What a host puts around an output, or a line of source that an error quotes."""
+    """Tell whether a line is what a host puts around an output, or source that an error quotes."""
     return bool(_FRAMING.match(line) or (len(line) < 60 and _EXIT_CODE.search(line)))
 
 
@@ -160,7 +162,7 @@ def _find_hinted_lines(result: Result) -> list[str]:
 
 
 def _find_lines_with(hints: tuple[str, ...], text: str) -> list[str]:
-    """Many times faster than a pattern of them all, or than splitting the text."""
+    """Find the lines that hold any hint, many times faster than by a pattern or by splitting the text."""
     starts: set[int] = set()
     for hint in hints:
         at = text.find(hint)

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from importlib import import_module
 
 from hermes_mcp.errors import InputError
-from hermes_mcp.formats.base import Format, ReadTexts, to_text
-from hermes_mcp.formats.steps import StepBuilder
+from hermes_mcp.formats.base import Format, ReadTexts, StepBuilder, to_text
 from hermes_mcp.model.conversation import Call, Message, Passage, Result, Step
 from hermes_mcp.results import Notice
 

@@ -1,5 +1,6 @@
 """Anthropic Messages."""
 
+from hermes_mcp.formats.base import StepBuilder
 from hermes_mcp.formats.blocks import (
     SYSTEM_ROLES,
     THINKING,
@@ -17,7 +18,6 @@ from hermes_mcp.formats.blocks import (
     strip_thinking_blocks,
     walk_blocks,
 )
-from hermes_mcp.formats.steps import StepBuilder
 from hermes_mcp.model.conversation import Message, Passage
 
 _CALLS = ("tool_use", "server_tool_use", "mcp_tool_use")

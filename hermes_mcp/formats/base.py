@@ -1,14 +1,20 @@
-"""The contract of a wire format: all that the engine needs to know about one provider's messages."""
+"""The contract of a wire format: what a `Format` provides, and the `StepBuilder` that it reads into.
+
+This file and the `read_*` functions of `blocks.py` and `speakers.py` are all that a new format needs.
+"""
+
+from __future__ import annotations
 
 import json
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
-from hermes_mcp.formats.steps import StepBuilder
-from hermes_mcp.model.conversation import Message, Place, Step
+from hermes_mcp.model.conversation import Call, Message, Passage, Place, Result, Step
+from hermes_mcp.results import Notice
 from hermes_mcp.text.tokens import TokenCounter
 
 _JSON = json.JSONEncoder(ensure_ascii=False)
@@ -80,7 +86,7 @@ class Format(ABC):
         """Return the text under which `read` keeps a block that it does not take apart."""
         return to_text(block)
 
-    def find_unread(self, message: Message, read: "ReadTexts") -> Message | None:
+    def find_unread(self, message: Message, read: ReadTexts) -> Message | None:
         """Find all that a message holds beyond the texts in `read` and its framing.
 
         It looks at the message itself, so it also finds what a faulty `read` has missed.
@@ -88,7 +94,7 @@ class Format(ABC):
         unread: Message | None = self._find_unread(message, read, _READ_LEVELS)
         return unread
 
-    def _find_unread(self, value: Any, read: "ReadTexts", levels: int) -> Any:
+    def _find_unread(self, value: Any, read: ReadTexts, levels: int) -> Any:
         """Return what is left of a value, or None. `levels` is 0 inside a field that is not known."""
         if isinstance(value, str):
             is_read = value in read.whole or not value.strip() or (levels and read.has_lines(value))
@@ -146,6 +152,158 @@ class Format(ABC):
     def strip_thinking(self, message: Message) -> Message | None:
         """Return a message as it may follow an edit: itself, a copy with less, or None to drop it."""
         return message
+
+
+class StepBuilder:
+    """Collects the passages of each message, in order, from a format's `read`.
+
+    A result is paired within its step, because call ids may repeat.
+    """
+
+    def __init__(self, size: int) -> None:
+        self.passages: list[list[Passage]] = [[] for _ in range(size)]
+        """What was read from each message."""
+        self._steps: list[_OpenStep] = []
+        self._reply: _OpenStep | None = None
+        self._signed: _OpenStep | None = None
+        self._orphans: list[int] = []
+        self._callers: dict[str, int] = {}
+        """A call's id, to the position of the last step that made it."""
+
+    def add(self, role: Literal["user", "fixed"], index: int, passages: list[Passage]) -> None:
+        """Add a user message, or a `fixed` one such as a system prompt, as a step of its own."""
+        self.passages[index] += passages
+        self._steps.append(_OpenStep(role, [index], list(passages)))
+
+    def add_reply(self, index: int, passages: list[Passage], *, joins: bool) -> None:
+        """Add an assistant message. With `joins`, the provider reads consecutive ones as one reply."""
+        self.passages[index] += passages
+        reply = self._reply
+        if not (joins and reply and reply is self._steps[-1] and _continues(reply, passages)):
+            reply = self._reply = _OpenStep("assistant")
+            self._steps.append(reply)
+        reply.messages.append(index)
+        reply.passages += passages
+        for passage in passages:
+            if isinstance(passage, Call):
+                reply.unanswered += [len(reply.calls)] * passage.needs_result
+                reply.calls.append(passage)
+                self._callers[passage.id] = len(self._steps) - 1
+
+    def fix_reply(self) -> None:
+        """Keep the current reply for good. It supersedes any that was fixed before it."""
+        if self._signed:
+            self._signed.role = "assistant"
+        self._signed = self._steps[-1]
+        self._signed.role = "fixed"
+
+    def answer(self, index: int, *, call_id: str = "", tool: str = "") -> tuple[int | None, Call | None]:
+        """Close the open call that has this id, or else this tool's name. Pass the pair to `read_result`."""
+        if reply := self._reply:
+            for position in reply.unanswered:
+                call = reply.calls[position]
+                if call.id == call_id if call_id else tool in ("", call.tool):
+                    reply.unanswered.remove(position)
+                    return position, call
+        if not tool:
+            self._orphans.append(index)
+        return None, None
+
+    def find_open_text_call(self) -> str:
+        """Find the tool of an open call that was written as text, and so has no id."""
+        calls = [self._reply.calls[position] for position in self._reply.unanswered] if self._reply else []
+        return next((call.tool for call in calls if not call.id), "")
+
+    def reopen(self, call_id: str) -> None:
+        """Make one step of everything since a call whose result comes late."""
+        start = self._callers.get(call_id, len(self._steps))
+        step = self._steps[start] if start < len(self._steps) else None
+        if step and step is not self._reply and any(step.calls[at].id == call_id for at in step.unanswered):
+            self._fuse(start)
+
+    def add_results(self, index: int, passages: list[Passage], *, in_user_message: bool = False) -> None:
+        """Add a message that holds results to the step that made their calls."""
+        self.passages[index] += passages
+        answers = any(isinstance(passage, Result) and passage.call is not None for passage in passages)
+        step = self._reply if answers and self._reply else self._place_orphans(in_user_message)
+        if index not in step.messages[-1:]:
+            step.messages.append(index)
+        step.passages += passages
+        step.has_results = True
+
+    def build_steps(self) -> list[Step]:
+        """Return the steps. A reply of thinking alone joins the one before, since an edit removes it."""
+        steps: list[_OpenStep] = []
+        for step in self._steps:
+            only_thinks = step.role == "assistant" and all(
+                found.kind == "thinking" for found in step.passages
+            )
+            if not (only_thinks and steps and steps[-1].role != "fixed"):
+                steps.append(_OpenStep(step.role))
+            steps[-1].passages += step.passages
+            steps[-1].messages += step.messages
+        return [Step(step.role, tuple(step.passages), tuple(step.messages)) for step in steps]
+
+    def list_faults(self) -> list[Notice]:
+        aborted = [step.messages[0] for step in self._steps[:-1] if step.unanswered]
+        found = {
+            ("orphaned_result", "a result that answers no call"): self._orphans,
+            ("unanswered_call", "a call that got no result"): aborted,
+        }
+        return [
+            Notice(code, f"The input has {fault} at messages[{at[0]}] ({len(at)} in all).")
+            for (code, fault), at in found.items()
+            if at
+        ]
+
+    def _place_orphans(self, in_user_message: bool) -> _OpenStep:
+        """Choose the step for results that answer no call. A user message would merge with a summary."""
+        last = self._steps[-1] if self._steps else None
+        if last and last is self._reply and (last.unanswered or not last.has_results):
+            return last
+        if last and in_user_message and last.role != "fixed":
+            return last
+        self._steps.append(_OpenStep("assistant"))
+        return self._steps[-1]
+
+    def _fuse(self, start: int) -> None:
+        first, later = self._steps[start], self._steps[start + 1 :]
+        self._steps[start + 1 :] = [step for step in later if step.role != "assistant"]
+        self._reply = first
+        for step in later:
+            if step.role == "assistant":
+                first.absorb(step)
+                self._callers.update((step.calls[position].id, start) for position in step.unanswered)
+
+
+@dataclass
+class _OpenStep:
+    role: Literal["user", "assistant", "fixed"]
+    messages: list[int] = field(default_factory=list)
+    passages: list[Passage] = field(default_factory=list)
+    calls: list[Call] = field(default_factory=list)
+    unanswered: list[int] = field(default_factory=list)
+    has_results: bool = False
+
+    def absorb(self, later: _OpenStep) -> None:
+        shift = len(self.calls)
+        self.messages += later.messages
+        self.passages += [
+            replace(passage, call=passage.call + shift)
+            if isinstance(passage, Result) and passage.call is not None
+            else passage
+            for passage in later.passages
+        ]
+        self.calls += later.calls
+        self.unanswered += [position + shift for position in later.unanswered]
+
+
+def _continues(reply: _OpenStep, passages: list[Passage]) -> bool:
+    if reply.has_results:
+        return False
+    # Two plain messages in a row need nothing from each other, so a cut may fall between them.
+    neighbours = [*reply.passages[-1:], *[passage for passage in passages if passage.kind != "thinking"][:1]]
+    return bool(reply.calls) or [passage.kind for passage in neighbours] != ["assistant", "assistant"]
 
 
 class ReadTexts:

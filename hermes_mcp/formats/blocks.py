@@ -10,9 +10,8 @@ from dataclasses import replace
 from itertools import chain
 from typing import Any
 
-from hermes_mcp.formats.base import Format, to_text
+from hermes_mcp.formats.base import Format, StepBuilder, to_text
 from hermes_mcp.formats.speakers import find_typed_in_result, read_user_text
-from hermes_mcp.formats.steps import StepBuilder
 from hermes_mcp.model.conversation import (
     Call,
     Kind,

@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from hermes_mcp.errors import InputError
-from hermes_mcp.formats.base import to_text
+from hermes_mcp.formats.base import StepBuilder, to_text
 from hermes_mcp.formats.blocks import BlockFormat, read_call, read_content, read_result
 from hermes_mcp.formats.speakers import read_user_text
-from hermes_mcp.formats.steps import StepBuilder
 from hermes_mcp.model.conversation import Message, Passage, Place
 
 

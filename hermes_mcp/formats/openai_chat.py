@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from hermes_mcp.formats.base import to_text
+from hermes_mcp.formats.base import StepBuilder, to_text
 from hermes_mcp.formats.blocks import (
     SYSTEM_ROLES,
     THINKING,
@@ -20,7 +20,6 @@ from hermes_mcp.formats.blocks import (
     strip_thinking_blocks,
     walk_blocks,
 )
-from hermes_mcp.formats.steps import StepBuilder
 from hermes_mcp.model.conversation import Call, Message, Passage, Place
 
 _RESULT_ROLES = ("tool", "function")

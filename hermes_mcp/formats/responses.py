@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from hermes_mcp.formats.base import to_text
+from hermes_mcp.formats.base import StepBuilder, to_text
 from hermes_mcp.formats.blocks import (
     SYSTEM_ROLES,
     USER_ROLES,
@@ -14,7 +14,6 @@ from hermes_mcp.formats.blocks import (
     read_result,
     read_user,
 )
-from hermes_mcp.formats.steps import StepBuilder
 from hermes_mcp.model.conversation import Message, Passage, make_passage
 from hermes_mcp.text.tokens import MEDIA_TOKENS, TokenCounter
 

@@ -39,7 +39,7 @@ _ANSWERS = re.compile(r"User has answered your questions: (.+?)\.? You can now c
 
 
 def read_user_text(text: str, *, is_machine: bool = False) -> list[Passage]:
-    """One text in the user's role. It is two passages where a caller joined a message to our summary."""
+    """Read one text in the user's role. It is two passages where a caller joined a message to our summary."""
     if ours := _OUR_SUMMARY.match(text):
         summary, rest = ours[0].strip(), text[ours.end() :].strip()
         passages = [make_passage("summary", summary)]
@@ -70,7 +70,7 @@ def _find_typed_in_message(text: str) -> str:
 
 
 def find_typed_in_result(text: str, call: Call | None, *, flagged: bool) -> str:
-    """The person's words that a host relays as a result. Only the host can write these two forms."""
+    """Find the person's words that a host relays as a result. Only the host can write these two forms."""
     if flagged and (refusal := _REFUSAL_WITH_REASON.match(text)):
         return _strip_machine_blocks(refusal[1]).strip()
     if call and _ASKING_TOOL.fullmatch(call.tool):

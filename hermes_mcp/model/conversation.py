@@ -55,6 +55,8 @@ class Passage:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Call(Passage):
+    """A tool call. Its text is its arguments."""
+
     tool: str
     id: str = ""
     fields: Mapping[str, str] = field(default_factory=dict)
@@ -70,6 +72,8 @@ class Call(Passage):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Result(Passage):
+    """A tool's result."""
+
     call: int | None = None
     """Position among the step's calls. None for an orphan."""
     flagged: bool = False
@@ -88,7 +92,7 @@ def make_passage(kind: Kind, text: str, place: Place | None = None, *, typed: st
 
 
 def join_fields(fields: Mapping[str, str]) -> str:
-    """Arguments as they are archived: decoded, so that they can be read and searched."""
+    """Join arguments as they are archived: decoded, so that they can be read and searched."""
     return "\n".join(f"{key}: {value}" if key else value for key, value in fields.items())
 
 
@@ -129,12 +133,13 @@ class Step:
         return "\n".join(passage.text for passage in self.passages if passage.kind == kind)
 
     def pair_calls(self) -> Iterator[tuple[Call, Result | None]]:
+        """Yield each call with its result, if it has one."""
         answers = {result.call: result for result in self.results}
         for position, call in enumerate(self.calls):
             yield call, answers.get(position)
 
     def walk_passages(self) -> Iterator[tuple[Passage, Call | None]]:
-        """Each passage, with the call that it is or that it answers."""
+        """Yield each passage, with the call that it is or that it answers."""
         calls = self.calls
         for passage in self.passages:
             if isinstance(passage, Result) and passage.call is not None:
@@ -145,6 +150,8 @@ class Step:
 
 @dataclass(frozen=True, slots=True)
 class Original:
+    """A passage as the archive holds it."""
+
     ref: str
     text: str
     tokens: int

@@ -21,9 +21,8 @@ CUMULATIVE: frozenset[Section] = frozenset({"done", "decisions", "context"})
 """Sections that record the past. The others describe the present, so an update replaces them."""
 WRITTEN_WEIGHT = 10.0
 """The weight of an item that a model or a caller wrote. Extracted items weigh less."""
-
-
 NEW_NOTES_WEIGHT = WRITTEN_WEIGHT + 5
+"""The weight that marks an item as being from the latest notes. Later notes lower it."""
 _KEPT_CHARS = 80_000
 
 
@@ -42,11 +41,13 @@ class Item:
     step: int = 0
     """The step that an extracted item came from. 0 for a written one."""
     topic: str = ""
-    """Names what an extracted item tracks, such as one failing command, so that news can replace it."""
+    """Names what an extracted item tracks, such as one failing command, so that a later one replaces it."""
 
 
 @dataclass(frozen=True, slots=True)
 class Narrative:
+    """The half of a summary that is written: by a model, in the caller's notes, or by extraction."""
+
     items: tuple[Item, ...] = ()
     file_notes: dict[str, str] = field(default_factory=dict)
 
@@ -56,6 +57,8 @@ class Narrative:
 
 @dataclass(frozen=True, slots=True)
 class Quote:
+    """Something that the person typed: a short message, or one sentence of a long one."""
+
     step: int
     ref: str
     text: str
@@ -67,6 +70,8 @@ class Quote:
 
 @dataclass(frozen=True, slots=True)
 class FileEntry:
+    """What became of one file, with a ref to its last full text or edit."""
+
     path: str
     action: Action
     ref: str
@@ -75,7 +80,7 @@ class FileEntry:
 
 
 class Term(NamedTuple):
-    """A tuple, since a thousand are stored with every version."""
+    """An exact string for the Index. It is a tuple, since a thousand are stored with every version."""
 
     key: str
     text: str
@@ -90,7 +95,10 @@ class Term(NamedTuple):
 
 @dataclass(frozen=True)
 class Ledger:
-    """It holds more than one summary shows, so that a small budget in one round costs nothing later."""
+    """The half of a summary that code keeps, so that exact things never depend on a model copying them.
+
+    It holds more than one summary shows, so that a small budget in one round costs nothing later.
+    """
 
     quotes: tuple[Quote, ...] = ()
     files: tuple[FileEntry, ...] = ()
@@ -102,6 +110,8 @@ class Ledger:
 
 @dataclass(frozen=True, slots=True)
 class PassageOutline:
+    """A passage without its text."""
+
     kind: Kind
     ref: str
     typed: str | None = ""
@@ -115,6 +125,8 @@ class PassageOutline:
 
 @dataclass(frozen=True, slots=True)
 class StepOutline:
+    """A step without its texts: enough to rebuild it from the archive."""
+
     role: Literal["user", "assistant", "fixed"]
     passages: tuple[PassageOutline, ...]
 
@@ -131,6 +143,8 @@ class Backlog:
 
 @dataclass(frozen=True)
 class Memory:
+    """Everything that a summary is rendered from. Each version builds on its parent's."""
+
     narrative: Narrative = field(default_factory=Narrative)
     ledger: Ledger = field(default_factory=Ledger)
     pins: tuple[str, ...] = ()
@@ -141,7 +155,7 @@ class Memory:
 
 
 def trim_narrative(narrative: Narrative) -> Narrative:
-    """Without the lightest items beyond twice what the largest summary can show."""
+    """Drop the lightest items beyond twice what the largest summary can show."""
     room, kept = _KEPT_CHARS, set()
     for position in rank_items(narrative.items):
         if len(narrative.items[position].text) <= room:
@@ -152,7 +166,10 @@ def trim_narrative(narrative: Narrative) -> Narrative:
 
 
 def rank_items(items: Sequence[Item]) -> list[int]:
-    """Positions, heaviest first. Among equals the later goes first, but new notes are read from the top."""
+    """Rank positions, heaviest first.
+
+    Among equals the later goes first, but new notes are read from the top.
+    """
     return sorted(
         range(len(items)),
         key=lambda at: (-items[at].weight, at if items[at].weight == NEW_NOTES_WEIGHT else -at),
@@ -169,7 +186,7 @@ def make_outline(step: Step) -> StepOutline:
 
 
 def list_refs(outlines: Iterable[StepOutline]) -> set[str]:
-    """The texts that rebuilding needs. No summarizer reads media."""
+    """List the texts that rebuilding needs. No summarizer reads media."""
     return {part.ref for outline in outlines for part in outline.passages if part.kind != "media"}
 
 

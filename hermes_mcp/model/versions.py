@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from hermes_mcp.model.conversation import fingerprint
-from hermes_mcp.results import Method
 
 Source = Literal["messages", "log"]
+Method = Literal["model", "notes", "extractive"]
 
 
 SUMMARY_OPENING = "<context_summary"
@@ -22,7 +22,7 @@ _SUMMARY = re.compile(
 
 @dataclass(frozen=True, kw_only=True)
 class Edge:
-    """How the newest steps were left by a call, so that the same can be done again, byte for byte."""
+    """How the call that stored this left the newest steps, so that a replay gives the same bytes."""
 
     end: str
     """The chain over the whole history of that call."""
@@ -32,16 +32,21 @@ class Edge:
 
 @dataclass(frozen=True, kw_only=True)
 class Coverage:
+    """Which steps a version's summary replaces, and how the history around it was laid out."""
+
     source: Source
+    """Whether the steps were sent as messages or read from a log."""
     thread: int
     """The number of the thread's first version."""
     chain: str
+    """The hash chain over the steps that the summary replaces."""
     steps: int
     """How many steps of the session lie before the cut."""
     edge: Edge
     request: str = ""
     """The fingerprint of the request that was repeated after the summary."""
     budgets: str = ""
+    """The call's budgets, as `Budgets` spells them."""
     opening: tuple[str, ...] = ()
     """In a thread's first version, its first steps: an edited history still shares most of them."""
 
@@ -57,9 +62,12 @@ class Shown:
 
 @dataclass(frozen=True, kw_only=True)
 class Version:
+    """The header of one stored summary. A version never changes."""
+
     number: int
     parent: int | None
     digest: str
+    """The hash of the summary's text, which its marker repeats."""
     method: Method | None
     steps: int
     """The highest step number that it or an ancestor was sent."""
@@ -76,12 +84,16 @@ class Pruning:
     """The session's last call that only pruned."""
 
     version: int | None
+    """The version whose summary that history included."""
     chain: str
+    """The hash chain over the steps that were pruned."""
     edge: Edge
 
 
 @dataclass(frozen=True)
 class Marker:
+    """What the tag around a summary says, by which the summary is recognized when it comes back."""
+
     session_id: str
     version: int
     digest: str

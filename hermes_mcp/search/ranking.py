@@ -14,13 +14,15 @@ _MOST_TERMS = 32
 
 @dataclass(frozen=True)
 class Excerpt:
+    """A window of an original, and how well it answers a query."""
+
     score: float
     start: int
     end: int
 
 
 def split_query(query: str) -> list[str]:
-    """The whole query, then its words, then the parts of words that are paths or written without spaces."""
+    """List a query's terms: the whole, its words, and the parts of paths and of unspaced scripts."""
     whole = query.strip()
     words = [word.strip("\"'`?!,;:.()[]{}¿¡？。、").removesuffix("'s") for word in whole.split()]
     words = [word for word in words if word and word.lower() not in load_common_words()] or words
@@ -32,7 +34,7 @@ def split_query(query: str) -> list[str]:
 
 
 def find_best_excerpt(text: str, query: str, rarity: Mapping[str, float]) -> Excerpt:
-    """The window that holds the most of the rarest terms. The query as it was written beats them all."""
+    """Find the window that holds the most of the rarest terms. The query as it was written beats them all."""
     lowered = text.lower()
     if len(lowered) != len(text):  # a few letters grow when lowered, which would shift every offset
         lowered = "".join(letter.lower()[0] for letter in text)
@@ -53,7 +55,7 @@ def find_best_excerpt(text: str, query: str, rarity: Mapping[str, float]) -> Exc
 
 
 def _find_occurrences(lowered: str, term: str, limit: int = 25) -> Iterator[int]:
-    """The index matches other forms of a word, so look for what they begin with."""
+    """Find where a term occurs, by its stem, since the index matches other forms of a word."""
     needle = term.lower()
     if needle.isalpha() and len(needle) > 4:
         needle = re.sub(r"(?<=\w{4})(?:ations?|ions?|ing|ies|ied|ed|es|e|s|y)$", "", needle)

@@ -82,7 +82,7 @@ def _search(store: Store, query: str, session_id: str | None, skipped: int, size
 
 
 def _find_step(store: Store, query: str, scope: str | None) -> list[tuple[Excerpt, Candidate]]:
-    """A summary numbers its steps, so "step 12" is a way to ask for one."""
+    """Find the originals of one step, if the query is like "step 12"."""
     named = _STEP.fullmatch(query)
     found = store.find_at_step(int(named[1]), scope) if named and scope else []
     return [(Excerpt(0, 0, min(len(hit.text), _STEP_CHARS)), hit) for hit in found]

@@ -1,1 +1,1 @@
-"""The MCP door onto `Compactor`: tools, prompts and resources, and the transports that carry them."""
+"""`Compactor` over MCP: tools, prompts and resources, and the transports that carry them."""

@@ -13,21 +13,23 @@ from mcp.server.lowlevel import Server
 from hermes_mcp.compactor import Compactor
 from hermes_mcp.engine.request import Caller
 from hermes_mcp.errors import HermesError
+from hermes_mcp.hosts.logs.locate import find_calling_log
 from hermes_mcp.server import prompts, resources, tools
 from hermes_mcp.text.tokens import get_encoding
-from hermes_mcp.transcripts import find_calling_log
 
 Request = ServerRequestContext[Any]
 
 
 def create_server(compactor: Compactor, owner_of: Callable[[Request], str] | None = None) -> Server[Any]:
-    """With `owner_of`, callers are remote: each sees only that owner's rows, and no file.
+    """Create the MCP server.
+
+    With `owner_of`, callers are remote: each sees only that owner's rows, and no file.
 
     This is the SDK's low-level server, since the high-level one ignores a misspelt argument.
     """
     folders = compactor.settings.transcripts.folders
 
-    def bound(request: Request) -> Compactor:
+    def bind(request: Request) -> Compactor:
         progress = request.session.report_progress
         if owner_of:
             return compactor.bind(Caller(owner=owner_of(request), may_read="nothing", progress=progress))
@@ -36,10 +38,10 @@ def create_server(compactor: Compactor, owner_of: Callable[[Request], str] | Non
 
     async def list_tools(request: Request, params: object) -> types.ListToolsResult:
         _load_vocabulary_soon()
-        return types.ListToolsResult(tools=list(tools.definitions().values()))
+        return types.ListToolsResult(tools=list(tools.define_tools().values()))
 
     async def call_tool(request: Request, params: types.CallToolRequestParams) -> types.CallToolResult:
-        return await tools.call(bound(request), params.name, params.arguments or {})
+        return await tools.call(bind(request), params.name, params.arguments or {})
 
     async def list_prompts(request: Request, params: object) -> types.ListPromptsResult:
         return types.ListPromptsResult(prompts=prompts.DEFINITIONS)
@@ -47,10 +49,10 @@ def create_server(compactor: Compactor, owner_of: Callable[[Request], str] | Non
     async def list_templates(request: Request, params: object) -> types.ListResourceTemplatesResult:
         return types.ListResourceTemplatesResult(resource_templates=[resources.TEMPLATE])
 
-    def handler(answer: Callable[[Compactor, Any], Any]) -> Callable[[Request, Any], Any]:
+    def make_handler(answer: Callable[[Compactor, Any], Any]) -> Callable[[Request, Any], Any]:
         async def handle(request: Request, params: object) -> Any:
             try:
-                return await answer(bound(request), params)
+                return await answer(bind(request), params)
             except HermesError as error:
                 raise MCPError(types.INVALID_PARAMS, str(error)) from None
 
@@ -59,21 +61,21 @@ def create_server(compactor: Compactor, owner_of: Callable[[Request], str] | Non
     return Server(
         "hermes-mcp",
         version=version("hermes-context-mcp"),
-        instructions=prompts.text("instructions"),
+        instructions=prompts.read_text("instructions"),
         get_tool_input_schema=lambda _: None,  # no argument travels in a header
         on_list_tools=list_tools,
         on_call_tool=call_tool,
         on_list_prompts=list_prompts,
-        on_get_prompt=handler(prompts.get),
-        on_list_resources=handler(resources.listing),
+        on_get_prompt=make_handler(prompts.get_prompt),
+        on_list_resources=make_handler(resources.list_resources),
         on_list_resource_templates=list_templates,
-        on_read_resource=handler(resources.read),
+        on_read_resource=make_handler(resources.read_resource),
     )
 
 
 @cache
 def _load_vocabulary_soon() -> None:
-    """Loading holds the GIL for most of a second, so it waits until the client has its answers."""
+    """Load the vocabulary once the client has its answers, since that holds the GIL for most of a second."""
     timer = threading.Timer(0.5, get_encoding)
     timer.daemon = True
     timer.start()

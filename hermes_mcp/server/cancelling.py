@@ -19,32 +19,32 @@ class Cancellations:
     def __init__(self) -> None:
         self._in_flight: dict[tuple[str, str, str], anyio.CancelScope] = {}
 
-    def around(self, respond: ASGIApp, request: Request, message: types.JSONRPCMessage) -> ASGIApp:
+    def wrap(self, respond: ASGIApp, request: Request, message: types.JSONRPCMessage) -> ASGIApp:
         client = (str(request.user), request.headers.get(_HEADER, ""))
         if isinstance(message, types.JSONRPCRequest) and message.method == "initialize":
-            return _naming_the_client(respond)
+            return _name_client(respond)
         if not client[1]:
             return respond
         if isinstance(message, types.JSONRPCRequest):
-            return self._cancellable(respond, (*client, str(message.id)))
+            return self._make_cancellable(respond, (*client, str(message.id)))
         if isinstance(message, types.JSONRPCNotification) and message.method == "notifications/cancelled":
             call = self._in_flight.get((*client, str((message.params or {}).get("requestId"))))
             if call:
                 call.cancel()
         return respond
 
-    def _cancellable(self, respond: ASGIApp, key: tuple[str, str, str]) -> ASGIApp:
+    def _make_cancellable(self, respond: ASGIApp, key: tuple[str, str, str]) -> ASGIApp:
         async def handle(scope: Scope, receive: Receive, send: Send) -> None:
             sent: list[Message] = []
 
-            async def noting(message: Message) -> None:
+            async def note(message: Message) -> None:
                 sent[:] = [message]
                 await send(message)
 
             with anyio.CancelScope() as call:
                 self._in_flight[key] = call
                 try:
-                    await respond(scope, receive, noting)
+                    await respond(scope, receive, note)
                 finally:
                     self._in_flight.pop(key, None)
             if call.cancelled_caught and not sent:
@@ -55,13 +55,13 @@ class Cancellations:
         return handle
 
 
-def _naming_the_client(respond: ASGIApp) -> ASGIApp:
+def _name_client(respond: ASGIApp) -> ASGIApp:
     async def handle(scope: Scope, receive: Receive, send: Send) -> None:
-        async def naming(message: Message) -> None:
+        async def add_name(message: Message) -> None:
             if message["type"] == "http.response.start":
                 message["headers"] = [*message["headers"], (_HEADER.encode(), secrets.token_hex(16).encode())]
             await send(message)
 
-        await respond(scope, receive, naming)
+        await respond(scope, receive, add_name)
 
     return handle

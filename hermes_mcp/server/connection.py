@@ -37,7 +37,7 @@ class Connection:
             metadata.on_request_unanswered = partial(self._settle, verdict.message.id)
         await self._to_server.send(SessionMessage(verdict.message, metadata))
 
-    async def replies(self) -> AsyncIterator[SessionMessage]:
+    async def stream_replies(self) -> AsyncIterator[SessionMessage]:
         with self._to_client:
             async for item in self._to_client:
                 yield item
@@ -52,7 +52,7 @@ class Connection:
         self.hang_up()
 
     def hang_up(self) -> None:
-        """Cancels the calls in flight, after which `run` and `replies` end."""
+        """Cancel the calls in flight, after which `run` and `stream_replies` end."""
         self._to_server.close()
 
     async def _settle(self, request_id: types.RequestId | None) -> None:

@@ -16,7 +16,7 @@ from hermes_mcp.store.protocol import LOCAL_OWNER, Database
 class Guard:
     def __init__(self, database: Database, settings: ServerSettings, host: str) -> None:
         self._database = database
-        self._hosts = {_host_name(name) for name in (host, *settings.allowed_hosts)} - {""}
+        self._hosts = {_parse_host_name(name) for name in (host, *settings.allowed_hosts)} - {""}
         self._origins = {origin.lower().rstrip("/") for origin in settings.allowed_origins}
         self._closed = bool(database.list_tokens())
         if not self._closed and (settings.allowed_hosts or not _is_loopback(host)):
@@ -29,16 +29,19 @@ class Guard:
             )
 
     def check_address(self, request: Request) -> None:
-        """A web page can make a browser call this server, under the page's own name or from its origin."""
-        host, origin = _host_name(request.headers.get("host", "")), request.headers.get("origin")
+        """Refuse a Host or an Origin that is not allowed.
+
+        A web page can make a browser call this server, under the page's own name or from its origin.
+        """
+        host, origin = _parse_host_name(request.headers.get("host", "")), request.headers.get("origin")
         reached_at, _ = request.scope["server"]
         if not (_is_loopback(host) or host == reached_at or host in self._hosts):
             raise HTTPException(421, "This server does not go by that Host. Add it to server.allowed_hosts.")
-        if origin and not (_is_loopback(_host_name(origin)) or origin.lower() in self._origins):
+        if origin and not (_is_loopback(_parse_host_name(origin)) or origin.lower() in self._origins):
             raise HTTPException(403, "That Origin is not allowed. Add it to server.allowed_origins.")
 
-    async def owner(self, request: Request) -> str:
-        """Asked of the store each time, so that adding or revoking a token needs no restart."""
+    async def identify(self, request: Request) -> str:
+        """Return the caller's owner. The store is asked each time, so a new token needs no restart."""
         if not self._closed:
             names = await asyncio.to_thread(self._database.list_tokens)
             if not names:
@@ -56,8 +59,8 @@ class Guard:
         )
 
 
-def _host_name(address: str) -> str:
-    """Of a URL or of a name with a port. Empty if it is neither."""
+def _parse_host_name(address: str) -> str:
+    """Return the host of a URL or of a name with a port. It is empty for anything else."""
     try:
         return urlsplit(address if "://" in address else f"//{address}").hostname or ""
     except ValueError:

@@ -38,11 +38,11 @@ _KEEP_ALIVE_SECONDS = 130
 
 
 async def serve_http(compactor: Compactor, host: str, port: int) -> None:
-    """Until SIGTERM or SIGINT, after which the calls in flight are finished."""
+    """Serve until SIGTERM or SIGINT, after which the calls in flight are finished."""
     stopping = anyio.Event()
     database = open_database()
     config = uvicorn.Config(
-        _Site(compactor, database, host, stopping).application(),
+        _Site(compactor, database, host, stopping).build_application(),
         log_config=None,
         access_log=False,
         ws="none",
@@ -78,7 +78,10 @@ class _Uvicorn(uvicorn.Server):
         self._stopping = stopping
 
     def handle_exit(self, sig: int, frame: object) -> None:
-        """A second signal ends the waiting. Unlike uvicorn's own, this lets the process exit with 0."""
+        """Begin to stop.
+
+        A second signal ends the waiting. Unlike uvicorn's own, this lets the process exit with 0.
+        """
         self.force_exit, self.should_exit = self.should_exit, True
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
@@ -89,7 +92,7 @@ class _Uvicorn(uvicorn.Server):
 
 class _Site:
     def __init__(self, compactor: Compactor, database: Database, host: str, stopping: anyio.Event) -> None:
-        server = app.create_server(compactor, _owner_of)
+        server = app.create_server(compactor, _get_owner)
         server.middleware.append(mark_heavy_calls)
         self._limits = compactor.settings.limits
         self._database = database
@@ -108,60 +111,63 @@ class _Site:
             for plain in (False, True)
         )
 
-    def application(self) -> Starlette:
+    def build_application(self) -> Starlette:
         return Starlette(
             routes=[
-                Route("/mcp", _Guarded(self._guard, self._mcp), methods=["POST"]),
-                Route("/sse", _Guarded(self._guard, self._stream), methods=["GET"]),
-                Route(MESSAGES_PATH, _Guarded(self._guard, self._message), methods=["POST"]),
-                Route("/healthz", self._health),
+                Route("/mcp", _Guarded(self._guard, self._route_mcp), methods=["POST"]),
+                Route("/sse", _Guarded(self._guard, self._route_stream), methods=["GET"]),
+                Route(MESSAGES_PATH, _Guarded(self._guard, self._route_message), methods=["POST"]),
+                Route("/healthz", self._check_health),
             ],
             exception_handlers={
-                HTTPException: self._refusal,
-                StoreError: _store_failure,
-                ClientDisconnect: _gone,
+                HTTPException: self._answer_refusal,
+                StoreError: _answer_store_failure,
+                ClientDisconnect: _answer_disconnect,
             },
-            lifespan=self._lifespan,
+            lifespan=self._run_managers,
         )
 
     @asynccontextmanager
-    async def _lifespan(self, _: Starlette) -> AsyncIterator[None]:
+    async def _run_managers(self, _: Starlette) -> AsyncIterator[None]:
         async with self._streaming.run(), self._plain.run():
             yield
 
-    async def _health(self, request: Request) -> Response:
+    async def _check_health(self, request: Request) -> Response:
         self._guard.check_address(request)
         await asyncio.to_thread(self._database.list_tokens)
         return PlainTextResponse("ok\n")
 
-    async def _mcp(self, request: Request) -> ASGIApp:
-        verdict = await self._screened(request)
+    async def _route_mcp(self, request: Request) -> ASGIApp:
+        verdict = await self._read_and_screen(request)
         if isinstance(verdict, Refused):
             # Older clients read no body after an error status, and wait on.
             status = (413 if verdict.reply.id is None else 200) if verdict.over_limit else 400
-            return _json(verdict.reply, status)
+            return _respond_json(verdict.reply, status)
         # Clients cap the size of an event but not of a body, so only a caller who wants progress gets events.
         manager = self._streaming if _wants_progress(verdict.message) else self._plain
-        respond = _replaying(verdict.data, manager.handle_request)
-        return self._cancellations.around(respond, request, verdict.message)
+        respond = _replay_body(verdict.data, manager.handle_request)
+        return self._cancellations.wrap(respond, request, verdict.message)
 
-    async def _stream(self, request: Request) -> ASGIApp:
+    async def _route_stream(self, request: Request) -> ASGIApp:
         return self._sse.stream
 
-    async def _message(self, request: Request) -> ASGIApp:
-        return await self._sse.post(request, await self._screened(request))
+    async def _route_message(self, request: Request) -> ASGIApp:
+        return await self._sse.post(request, await self._read_and_screen(request))
 
-    async def _refusal(self, request: Request, refusal: Exception) -> Response:
+    async def _answer_refusal(self, request: Request, refusal: Exception) -> Response:
         assert isinstance(refusal, HTTPException)
         self._sse.hang_up(request)  # or a client whose token was revoked would wait on its stream for a reply
         if refusal.status_code != 405:  # which is how a client learns that /mcp has no standing stream
             logger.warning("refused status=%d: %s", refusal.status_code, refusal.detail)
-        response = _error(refusal.status_code, refusal.detail)
+        response = _respond_error(refusal.status_code, refusal.detail)
         response.headers.update(refusal.headers or {})
         return response
 
-    async def _screened(self, request: Request) -> Accepted | Refused:
-        """A body over the limit is read while it flows: a client listens only once it has sent all."""
+    async def _read_and_screen(self, request: Request) -> Accepted | Refused:
+        """Read a request's body, and accept or refuse it.
+
+        A body over the limit is read while it flows: a client listens only once it has sent all.
+        """
         frame = Frame(self._limits)
         declared = int(request.headers.get("content-length", 0))
         with anyio.CancelScope() as reading:
@@ -185,12 +191,12 @@ class _Guarded:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
         self._guard.check_address(request)
-        scope["user"] = await self._guard.owner(request)
+        scope["user"] = await self._guard.identify(request)
         respond = await self._endpoint(request)
         await respond(scope, receive, send)
 
 
-def _owner_of(call: app.Request) -> str:
+def _get_owner(call: app.Request) -> str:
     assert isinstance(call.request, Request)
     return str(call.request.user)
 
@@ -200,7 +206,7 @@ def _wants_progress(message: types.JSONRPCMessage) -> bool:
     return isinstance(meta, dict) and "progressToken" in meta
 
 
-def _replaying(body: bytes, handler: ASGIApp) -> ASGIApp:
+def _replay_body(body: bytes, handler: ASGIApp) -> ASGIApp:
     unread: list[Message] = [{"type": "http.request", "body": body}]
 
     async def handle(scope: Scope, receive: Receive, send: Send) -> None:
@@ -212,21 +218,21 @@ def _replaying(body: bytes, handler: ASGIApp) -> ASGIApp:
     return handle
 
 
-def _json(reply: types.JSONRPCError, status: int) -> Response:
+def _respond_json(reply: types.JSONRPCError, status: int) -> Response:
     return Response(reply.model_dump_json(exclude_unset=True), status, media_type="application/json")
 
 
-def _error(status: int, reason: str) -> Response:
+def _respond_error(status: int, reason: str) -> Response:
     error = types.ErrorData(
         code=types.INTERNAL_ERROR if status >= 500 else types.INVALID_REQUEST, message=reason
     )
-    return _json(types.JSONRPCError(jsonrpc="2.0", id=None, error=error), status)
+    return _respond_json(types.JSONRPCError(jsonrpc="2.0", id=None, error=error), status)
 
 
-async def _store_failure(request: Request, error: Exception) -> Response:
+async def _answer_store_failure(request: Request, error: Exception) -> Response:
     logger.error("%s", error)
-    return _error(503, "The server cannot read its store. Its log says why.")
+    return _respond_error(503, "The server cannot read its store. Its log says why.")
 
 
-async def _gone(request: Request, error: Exception) -> Response:
+async def _answer_disconnect(request: Request, error: Exception) -> Response:
     return Response(status_code=400)

@@ -6,8 +6,8 @@ import traceback
 
 class _Formatter(logging.Formatter):
     def formatException(self, exc_info: tuple[object, BaseException | None, object]) -> str:
-        """Where it was raised and its type. The message may quote a request."""
-        return "\n".join(map(_without_message, _leaves(exc_info[1])))
+        """Say where an error was raised and its type, but not its message, which may quote a request."""
+        return "\n".join(map(_format_without_message, _list_leaves(exc_info[1])))
 
 
 def log_to_stderr() -> None:
@@ -17,11 +17,11 @@ def log_to_stderr() -> None:
     logging.getLogger("hermes_mcp").setLevel(logging.INFO)
 
 
-def _leaves(error: BaseException | None) -> list[BaseException]:
+def _list_leaves(error: BaseException | None) -> list[BaseException]:
     if isinstance(error, BaseExceptionGroup):
-        return [leaf for member in error.exceptions for leaf in _leaves(member)]
+        return [leaf for member in error.exceptions for leaf in _list_leaves(member)]
     return [error] if error else []
 
 
-def _without_message(error: BaseException) -> str:
+def _format_without_message(error: BaseException) -> str:
     return "".join(traceback.format_tb(error.__traceback__)) + type(error).__name__

@@ -34,12 +34,12 @@ def run(serve: Callable[[Compactor], Awaitable[None]]) -> NoReturn:
     async def serve_and_exit() -> NoReturn:
         asyncio.get_running_loop().set_default_executor(Threads())
         # Python would wait for threads whose caller has gone. Each write is a transaction, so none is torn.
-        os._exit(await _exit_status(serve(compactor)))
+        os._exit(await _await_exit_status(serve(compactor)))
 
     asyncio.run(serve_and_exit())
 
 
-async def _exit_status(serving: Awaitable[None]) -> int:
+async def _await_exit_status(serving: Awaitable[None]) -> int:
     try:
         await serving
     except HermesError:

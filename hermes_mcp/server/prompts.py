@@ -24,11 +24,11 @@ DEFINITIONS = [
 ]
 
 
-def text(name: str) -> str:
+def read_text(name: str) -> str:
     return (files(__package__) / "texts" / f"{name}.md").read_text(encoding="utf-8").strip()
 
 
-async def get(compactor: Compactor, params: types.GetPromptRequestParams) -> types.GetPromptResult:
+async def get_prompt(compactor: Compactor, params: types.GetPromptRequestParams) -> types.GetPromptResult:
     # A prompt has one argument, so clients that call it `name` or `session` are understood too.
     session_id = next(iter((params.arguments or {}).values()), "").strip()
     quoted = json.dumps(session_id, ensure_ascii=False)
@@ -38,13 +38,13 @@ async def get(compactor: Compactor, params: types.GetPromptRequestParams) -> typ
             if session_id
             else "the one that this chat already uses, or else a short name of your choice"
         )
-        prompt = text("handoff").format(session_id=choice)
+        prompt = read_text("handoff").format(session_id=choice)
     elif params.name != "resume":
         raise InputError(f"There is no prompt {params.name[:80]!r}. The prompts are handoff and resume.")
     elif session_id:
         summary = await compactor.get_summary(session_id=session_id)
-        prompt = text("resume").format(session_id=quoted, summary=summary)
+        prompt = read_text("resume").format(session_id=quoted, summary=summary)
     else:
-        prompt = text("choose").format(sessions=await compactor.get_summary(session_id="*"))
+        prompt = read_text("choose").format(sessions=await compactor.get_summary(session_id="*"))
     content = types.TextContent(type="text", text=prompt)
     return types.GetPromptResult(messages=[types.PromptMessage(role="user", content=content)])

@@ -19,7 +19,7 @@ TEMPLATE = types.ResourceTemplate(
 )
 
 
-async def listing(
+async def list_resources(
     compactor: Compactor, params: types.PaginatedRequestParams | None
 ) -> types.ListResourcesResult:
     cursor = (params and params.cursor) or "0"
@@ -41,7 +41,9 @@ async def listing(
     )
 
 
-async def read(compactor: Compactor, params: types.ReadResourceRequestParams) -> types.ReadResourceResult:
+async def read_resource(
+    compactor: Compactor, params: types.ReadResourceRequestParams
+) -> types.ReadResourceResult:
     if not params.uri.startswith(_PREFIX):
         raise NotFoundError(f"There is no such resource. A summary is at {TEMPLATE.uri_template}.")
     summary = await compactor.get_summary(session_id=unquote(params.uri.removeprefix(_PREFIX)))

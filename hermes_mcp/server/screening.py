@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from mcp import types
 from pydantic import ValidationError
 
-from hermes_mcp.arguments import replace_surrogates
 from hermes_mcp.settings import LimitSettings
+from hermes_mcp.text.language import replace_surrogates
 
 logger = logging.getLogger("hermes_mcp")
 
@@ -39,7 +39,7 @@ class Frame:
         if self.size > self.limits.max_request_bytes:
             del self.data[_EDGE:-_EDGE]
 
-    def request_id(self) -> types.RequestId | None:
+    def find_request_id(self) -> types.RequestId | None:
         found = _ID_FIRST.match(self.data[:_EDGE]) or _ID_LAST.search(self.data[-_EDGE:])
         value = json.loads(found[1].decode(errors="replace"), strict=False) if found else None
         return replace_surrogates(value) if isinstance(value, str) else value
@@ -59,13 +59,13 @@ class Refused:
 
 def screen(frame: Frame) -> Accepted | Refused:
     if frame.size > frame.limits.max_request_bytes:
-        return _over_limit(frame, f"over {frame.limits.max_request_mb} MB (limits.max_request_mb)")
+        return _refuse_over_limit(frame, f"over {frame.limits.max_request_mb} MB (limits.max_request_mb)")
     try:
         return _accept(bytes(frame.data))
     except ValidationError:
         pass
     try:
-        return _accept(_mended(frame.data))
+        return _accept(_repair(frame.data))
     except ValidationError as error:
         if "recursion limit" not in error.errors()[0]["msg"]:
             return _refuse(frame, types.INVALID_REQUEST, "The request is not one JSON-RPC message.")
@@ -73,7 +73,7 @@ def screen(frame: Frame) -> Accepted | Refused:
         return _refuse(frame, types.PARSE_ERROR, f"The request is not JSON: {error}.")
     except RecursionError:
         pass
-    return _over_limit(frame, f"nested more than {frame.limits.max_depth} deep (limits.max_depth)")
+    return _refuse_over_limit(frame, f"nested more than {frame.limits.max_depth} deep (limits.max_depth)")
 
 
 def _accept(data: bytes) -> Accepted:
@@ -83,17 +83,17 @@ def _accept(data: bytes) -> Accepted:
     return Accepted(data, message)
 
 
-def _mended(data: bytearray) -> bytes:
-    """Without a byte order mark, bytes that are not UTF-8, or the half emoji that `slice` can leave."""
+def _repair(data: bytearray) -> bytes:
+    """Remove a byte order mark, bytes that are not UTF-8, and the half emoji that `slice` can leave."""
     value = json.loads(data.decode("utf-8-sig", errors="replace"))
     return replace_surrogates(json.dumps(value, ensure_ascii=False)).encode()
 
 
-def _over_limit(frame: Frame, excess: str) -> Refused:
+def _refuse_over_limit(frame: Frame, excess: str) -> Refused:
     return _refuse(frame, types.INVALID_REQUEST, f"The request is {excess}.", over_limit=True)
 
 
 def _refuse(frame: Frame, code: int, reason: str, *, over_limit: bool = False) -> Refused:
     logger.warning("refused bytes=%d: %s", frame.size, reason)
     error = types.ErrorData(code=code, message=reason)
-    return Refused(types.JSONRPCError(jsonrpc="2.0", id=frame.request_id(), error=error), over_limit)
+    return Refused(types.JSONRPCError(jsonrpc="2.0", id=frame.find_request_id(), error=error), over_limit)

@@ -29,42 +29,42 @@ class SseTransport:
 
     async def stream(self, scope: Scope, receive: Receive, send: Send) -> None:
         name, connection = secrets.token_hex(16), Connection(self._server)
-        key = (_credential(Request(scope)), name)
+        key = (_get_credential(Request(scope)), name)
         self._connections[key] = connection
         try:
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(connection.run)
                 tasks.start_soon(self._finish_on_shutdown, connection)
-                await EventSourceResponse(_events(connection, name))(scope, receive, send)
+                await EventSourceResponse(_stream_events(connection, name))(scope, receive, send)
                 tasks.cancel_scope.cancel()
         finally:
             del self._connections[key]
 
     async def post(self, request: Request, verdict: Accepted | Refused) -> Response:
-        if connection := self._addressed_by(request):
+        if connection := self._find_connection(request):
             with suppress(anyio.ClosedResourceError, anyio.BrokenResourceError):
                 await connection.deliver(verdict, request)
                 return Response(status_code=202)
         raise HTTPException(404, "There is no such stream. Open one at /sse.")
 
     def hang_up(self, request: Request) -> None:
-        if connection := self._addressed_by(request):
+        if connection := self._find_connection(request):
             connection.hang_up()
 
-    def _addressed_by(self, request: Request) -> Connection | None:
-        return self._connections.get((_credential(request), request.query_params.get("session_id", "")))
+    def _find_connection(self, request: Request) -> Connection | None:
+        return self._connections.get((_get_credential(request), request.query_params.get("session_id", "")))
 
     async def _finish_on_shutdown(self, connection: Connection) -> None:
         await self._stopping.wait()
         await connection.finish()
 
 
-async def _events(connection: Connection, name: str) -> AsyncIterator[dict[str, str]]:
+async def _stream_events(connection: Connection, name: str) -> AsyncIterator[dict[str, str]]:
     yield {"event": "endpoint", "data": f"{MESSAGES_PATH}?session_id={name}"}
-    async for reply in connection.replies():
+    async for reply in connection.stream_replies():
         yield {"event": "message", "data": reply.message.model_dump_json(by_alias=True, exclude_unset=True)}
 
 
-def _credential(request: Request) -> str:
-    """A stream answers only to the token that opened it, not even to a later one of the same name."""
+def _get_credential(request: Request) -> str:
+    """Return a request's token. A stream answers only to the one that opened it, not to a later one."""
     return request.headers.get("authorization", "")

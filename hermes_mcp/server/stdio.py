@@ -18,24 +18,24 @@ _LAST_CALLS_SECONDS = 3
 
 
 async def serve_stdio(compactor: Compactor) -> None:
-    """Until stdin ends."""
+    """Serve until stdin ends."""
     connection = Connection(create_server(compactor))
     # The SDK only writes, and keeps stray output off stdout. It would read a line of any length.
     no_input = anyio.wrap_file(io.StringIO())
     async with stdio_server(stdin=no_input) as (_, stdout), stdout, anyio.create_task_group() as tasks:
         tasks.start_soon(connection.run)
         tasks.start_soon(_read, connection, compactor.settings.limits)
-        async for reply in connection.replies():
+        async for reply in connection.stream_replies():
             await stdout.send(reply)
 
 
 async def _read(connection: Connection, limits: LimitSettings) -> None:
-    while frame := await anyio.to_thread.run_sync(_next_line, limits, abandon_on_cancel=True):
+    while frame := await anyio.to_thread.run_sync(_read_line, limits, abandon_on_cancel=True):
         await connection.deliver(screen(frame))
     await connection.finish(_LAST_CALLS_SECONDS)
 
 
-def _next_line(limits: LimitSettings) -> Frame | None:
+def _read_line(limits: LimitSettings) -> Frame | None:
     frame = Frame(limits)
     while chunk := sys.stdin.buffer.readline(_CHUNK_BYTES):
         if frame.size or not chunk.isspace():

@@ -32,7 +32,7 @@ class Threads(ThreadPoolExecutor):
 
 
 async def mark_heavy_calls(ctx: ServerRequestContext[Any, Any], call_next: CallNext) -> HandlerResult:
-    """Middleware for a server that many callers share."""
+    """Send compactions to their own threads. This is middleware for a server that many share."""
     mark = _is_heavy.set((ctx.params or {}).get("name") in _HEAVY_TOOLS)
     try:
         return await call_next(ctx)

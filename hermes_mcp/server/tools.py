@@ -35,7 +35,7 @@ _log = logging.getLogger("hermes_mcp")
 
 
 @cache
-def definitions() -> dict[str, types.Tool]:
+def define_tools() -> dict[str, types.Tool]:
     wording = tomllib.loads((files(__package__) / "texts" / "tools.toml").read_text(encoding="utf-8"))
     result_schema = get_adapter(CompactionResult).json_schema(mode="serialization")
     return {
@@ -43,7 +43,7 @@ def definitions() -> dict[str, types.Tool]:
             name=name,
             title=wording[name]["title"],
             description=wording[name]["description"],
-            input_schema=_input_schema(shape, wording[name]),
+            input_schema=_build_input_schema(shape, wording[name]),
             output_schema=None if name in _READERS else result_schema,
             annotations=types.ToolAnnotations(
                 read_only_hint=name in _READERS,
@@ -57,8 +57,8 @@ def definitions() -> dict[str, types.Tool]:
     }
 
 
-def _input_schema(shape: type, wording: dict[str, Any]) -> dict[str, Any]:
-    """Types alone: a host pays for the schema on every request, and an error explains any bound."""
+def _build_input_schema(shape: type, wording: dict[str, Any]) -> dict[str, Any]:
+    """Build a schema of types alone: a host pays for it on every request, and an error explains a bound."""
     properties = {}
     for name, full in get_adapter(shape).json_schema()["properties"].items():
         plain = full.get("anyOf", [full])[0]
@@ -79,23 +79,23 @@ async def call(compactor: Compactor, name: str, arguments: dict[str, Any]) -> ty
         answer: str | CompactionResult = await getattr(compactor, name)(**arguments)
         if isinstance(answer, str):
             outcome = f"status=ok chars={len(answer)}"
-            return _reply(answer)
+            return _make_reply(answer)
         outcome = (
             f"status={answer.status} tokens_before={answer.tokens_before} tokens_after={answer.tokens_after}"
         )
         structured = answer.to_dict()
-        return _reply(await asyncio.to_thread(json.dumps, structured, ensure_ascii=False), structured)
+        return _make_reply(await asyncio.to_thread(json.dumps, structured, ensure_ascii=False), structured)
     except Exception as error:
         # An error's message may quote the conversation, so the log gets its class alone.
         outcome = f"status=error cause={type(error).__name__}"
         is_ours = isinstance(error, HermesError)
-        return _reply(str(error) if is_ours else f"hermes-mcp has a bug: {error!r:.300}", is_error=True)
+        return _make_reply(str(error) if is_ours else f"hermes-mcp has a bug: {error!r:.300}", is_error=True)
     finally:
         tool = name if name in _ARGUMENTS else "unknown"
         _log.info("tool=%s %s ms=%d", tool, outcome, 1000 * (time.perf_counter() - started))
 
 
-def _reply(
+def _make_reply(
     text: str, structured: dict[str, Any] | None = None, *, is_error: bool = False
 ) -> types.CallToolResult:
     if is_error:  # it may quote a bad argument, and half a surrogate pair would end the connection

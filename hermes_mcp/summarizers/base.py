@@ -16,7 +16,7 @@ Progress = Callable[[int, int], Awaitable[None]]
 
 @dataclass(frozen=True)
 class Assignment:
-    """Bring a narrative up to date. Every text in here is an original, already redacted."""
+    """What an author needs to bring a narrative up to date. Every text in it is already redacted."""
 
     previous: Narrative
     steps: Sequence[Step]
@@ -32,6 +32,8 @@ class Assignment:
 
 @dataclass(frozen=True)
 class Written:
+    """The narrative that a model wrote, and what that cost."""
+
     narrative: Narrative
     usage: Usage | None = None
 
@@ -54,6 +56,8 @@ class SavedReplies:
 
 
 class Summarizer(Protocol):
+    """A model that writes narratives."""
+
     async def summarize(
         self, assignment: Assignment, replies: SavedReplies, progress: Progress, deadline: float
     ) -> Written:

@@ -55,7 +55,7 @@ def apply_notes(memory: Memory, notes: Notes) -> Memory:
 
 
 def _merge_notes(stored: Narrative, notes: str, *, replaces_all: bool) -> Narrative:
-    """Notes add to the sections that record the past, and replace the others that they name."""
+    """Add notes to the sections that record the past, and replace the others that they name."""
     parsed = parse_narrative(notes)
     new = [replace(item, weight=NEW_NOTES_WEIGHT) for item in parsed.narrative.items]
     if replaces_all:
@@ -80,11 +80,12 @@ def _age(item: Item) -> Item:
 
 
 def _is_extracted_status(item: Item) -> bool:
-    """The caller knows where the work stands better than extraction did."""
+    """Tell whether an item is extraction's view of where the work stands, which notes know better."""
     return item.step > 0 and item.section != "goal"
 
 
 def absorb_summary(memory: Memory, summary: Passage) -> Memory:
+    """Take in a summary that the store does not know, so that nothing in it is dropped."""
     text = _SCAFFOLD.sub("", summary.text.replace(PREAMBLE, ""))
     entries = {
         heading: [entry.strip() for entry in re.split(r"(?:^|\n)- ", body) if entry.strip()]

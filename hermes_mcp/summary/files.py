@@ -12,6 +12,7 @@ _PARTIAL_READ_KEYS = frozenset({"offset", "limit", "view_range", "start_line", "
 
 
 def update_files(files: Sequence[FileEntry], steps: Iterable[tuple[int, Step]]) -> tuple[FileEntry, ...]:
+    """Enter what the steps did to files, and keep the most important."""
     by_name: dict[str, list[FileEntry]] = {}
     for entry in files:
         by_name.setdefault(get_file_name(entry.path), []).append(entry)
@@ -35,7 +36,7 @@ def rank_file(entry: FileEntry) -> tuple[bool, int]:
 
 
 def is_same_file(first: str, second: str) -> bool:
-    """Agents name one file by its full path in one call and by a relative one in the next."""
+    """Tell whether two paths name one file, as a full path and a relative one may."""
     shorter, longer = sorted((first, second), key=len)
     return shorter == longer or (_is_absolute(longer) and longer.endswith((f"/{shorter}", f"\\{shorter}")))
 

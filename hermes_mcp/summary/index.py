@@ -53,7 +53,7 @@ _VALUE = _Sighting(4.0, 0)
 
 
 def update_terms(known: Sequence[Term], steps: Sequence[tuple[int, Step]]) -> tuple[tuple[Term, ...], int]:
-    """The terms worth keeping after `steps`, likeliest first, and how many error lines were new."""
+    """Return the terms worth keeping after `steps`, likeliest first, and how many error lines were new."""
     if not steps:
         return tuple(known), 0
     tally = _Tally(known, steps[-1][0])
@@ -130,7 +130,10 @@ class _Tally:
         )
 
     def _thin_long_series(self, keys: list[str]) -> Iterator[str]:
-        """Of a column of ids that was only seen, a few show the pattern, and `recall` has the rest."""
+        """Keep only a few of a column of ids that was merely seen.
+
+        They show the pattern; `recall` has all.
+        """
         counts: Counter[tuple[str, str]] = Counter()
         for key in keys:
             series = self._origins[key][1], _SERIAL.sub("#", key) if _DIGIT.search(key) else key
@@ -162,12 +165,12 @@ class _Tally:
 
 
 def _estimate_chance(key: str, score: float) -> float:
-    """Hyphenated words are mostly prose, which any reader could spell."""
+    """Estimate how likely a term is to be needed. Hyphenated words are mostly prose, so they count less."""
     return score / 3 if "-" in key and key.replace("-", "").isalpha() else score
 
 
 def _name_source(call: Call) -> str:
-    """Short, and the same for similar calls, since each source opens a line."""
+    """Name a call as the source of terms: briefly, and alike for similar calls, since each opens a line."""
     command = find_command(call)
     paths = {path for path, _ in find_touches(call, None)} or {find_path(call)} - {""}
     if len(paths) == 1:
@@ -250,12 +253,15 @@ class Scanner:
 
 
 def _encode_ascii(text: str) -> bytes:
-    """Splitting bytes by a table is far faster than a pattern. An escaped line break is no part of a name."""
+    """Encode a text for splitting into names.
+
+    Splitting bytes by a table is far faster than a pattern. An escaped line break is no part of a name.
+    """
     return text.encode("ascii", "replace").replace(b"\\n", b" ")
 
 
 def make_mention_test(text: str) -> Callable[[str], bool]:
-    """A test for whether the text holds a key, other than as a part of a longer name."""
+    """Make a test for whether the text holds a key, other than as a part of a longer name."""
     names = set(_encode_ascii(text).translate(_ALL_BUT_NAMES_TO_SPACES).decode().split())
     return lambda key: key in names if key.isidentifier() else key in text
 
@@ -265,7 +271,7 @@ def find_keys(text: str) -> set[str]:
 
 
 def _split_terms(candidate: str) -> list[tuple[str, str]]:
-    """A path's key is its last two parts."""
+    """Split a word into terms, each with its key. A path's key is its last two parts."""
     word = candidate.rstrip(".:-/+#%@").lstrip("-+:%")
     if not 5 <= len(word) <= 200 or (word.isalpha() and word[1:].islower()):
         return []
@@ -288,7 +294,7 @@ def _is_a_name(word: str) -> bool:
 
 
 def find_definitions(text: str) -> Iterator[tuple[str, str]]:
-    """Each name that the text defines, with its signature."""
+    """Find each name that the text defines, with its signature."""
     for found in _DEFINITION.finditer(text):
         name = found["name"].rstrip(".")
         if found["parameters"] or _DISTINCT.search(name):
@@ -307,7 +313,7 @@ def find_constants(text: str) -> Iterator[tuple[str, str]]:
 
 
 def find_data_fields(text: str) -> Iterator[tuple[str, str]]:
-    """Numbers, dates and ids in a JSON record, with the names that give them meaning."""
+    """Find numbers, dates and ids in a JSON record, with the names that give them meaning."""
     if _RECORD.match(text):
         for found in _FIELD.finditer(text, 0, 20_000):
             value = found["value"].strip('" ')

@@ -21,7 +21,7 @@ _FRAME_BYTES = 200
 
 
 def render_reminder(memory: Memory, max_bytes: int) -> str:
-    """Hosts cut a longer one from the end, so the pins come first."""
+    """Render the pins, the user's words and the files. Pins come first, since hosts cut from the end."""
     ledger = memory.ledger
     folder = find_common_folder(ledger.files)
     pins = Shelf([render_pin(pin) for pin in memory.pins], _count_bytes)

@@ -52,6 +52,8 @@ _OTHER_LINE_BREAKS = re.compile(r"[\r\x0b\x0c\x1c-\x1e\x85\u2028\u2029](?=[ \t]*
 
 @dataclass(frozen=True)
 class Rendered:
+    """A summary's text, and how much of the ledger it shows."""
+
     text: str
     shown: Shown
 
@@ -59,7 +61,10 @@ class Rendered:
 def render_summary(
     memory: Memory, session_id: str, version: int, budget: int, counter: TokenCounter, tail: str = ""
 ) -> Rendered:
-    """Only pins can take the text past `budget`. The Index leaves out what `tail` still shows."""
+    """Render a memory as a summary with its marker.
+
+    Only pins can take the text past `budget`. The Index leaves out what `tail` still shows.
+    """
     page = _Page(memory, counter)
     room = budget - _MESSAGE_TOKENS - counter.count(add_marker(page.render_body(), session_id, version))
     while True:
@@ -89,7 +94,7 @@ class Shelf(Generic[Entry]):
         cost: Callable[[Entry], int],
         group: Callable[[Entry], tuple[str, int]] | None = None,
     ) -> None:
-        """`group` names the line that an entry shares with others, and what opening that line costs."""
+        """Queue entries. `group` names the line that one shares with others, and what opening it costs."""
         self.waiting = list(waiting)
         self.chosen: list[Entry] = []
         self.spent = 0
@@ -116,6 +121,8 @@ class Shelf(Generic[Entry]):
 
 
 class _Page:
+    """One attempt at choosing what a summary shows."""
+
     def __init__(self, memory: Memory, counter: TokenCounter) -> None:
         self.memory, self.counter = memory, counter
         narrative, ledger, count = memory.narrative, memory.ledger, counter.count
@@ -139,7 +146,7 @@ class _Page:
         )
 
     def fill(self, room: int, budget: int, tail: str) -> None:
-        """Each part claims a share in turn. What one leaves, the later ones may take."""
+        """Give each part a share of the room in turn. What one leaves, the later ones may take."""
         items, whole = self.memory.narrative.items, room
         room -= self.items.fill(min(room, int(budget * _NARRATIVE)), lambda at: not items[at].step)
         room -= self.quotes.fill(min(room, int(whole * _RULES)), lambda quote: quote.weight >= RULE_WEIGHT)
@@ -211,7 +218,7 @@ class _Page:
         return lines
 
     def _list_files(self) -> list[FileEntry]:
-        """The ledger's files, and those that only the narrative's author knows of."""
+        """List the ledger's files, and those that only the narrative's author knows of."""
         files = self.memory.ledger.files
         noted = [
             path
@@ -256,7 +263,7 @@ def render_quotes(quotes: Collection[Quote], order: Sequence[Quote]) -> Iterator
 
 
 def find_common_folder(files: Sequence[FileEntry]) -> str:
-    """The folder that it pays most to name once instead of on every line."""
+    """Find the folder that it pays most to name once instead of on every line."""
     folders = Counter(
         "/".join(parts[:depth]) + "/"
         for entry in files
@@ -297,7 +304,7 @@ def render_terms(terms: Sequence[Term], folder: str) -> Iterator[str]:
 
 
 def escape_structure(text: str) -> str:
-    """Quoted text can neither close the summary nor open a section of it."""
+    """Escape quoted text, so that it can neither close the summary nor open a section of it."""
     if "#" in text:
         text = _STRUCTURE.sub(r"\1\\\2", _OTHER_LINE_BREAKS.sub("\n", text))
     return _TAG.sub("&lt;", text)

@@ -25,7 +25,7 @@ _CORRECTION = re.compile(r"\W*(?:no|nope|wrong|actually|only)\b[ ,.!]+\w", re.IG
 def update_quotes(
     quotes: Sequence[Quote], steps: Iterable[tuple[int, Step]]
 ) -> tuple[tuple[Quote, ...], int]:
-    """The quotes worth keeping after `steps`, and how many messages were new."""
+    """Return the quotes worth keeping after `steps`, and how many messages were new."""
     known = {quote.ref for quote in quotes}
     new: list[Quote] = []
     count = 0
@@ -41,7 +41,10 @@ def update_quotes(
 
 
 def rank_quotes(quotes: Sequence[Quote]) -> list[Quote]:
-    """After the rules, the newest long message counts for most: it is usually the present brief."""
+    """Rank quotes, the most important first.
+
+    After the rules, the newest long message counts for most: it is usually the present brief.
+    """
     brief = max((quote.step for quote in quotes if quote.parts > 1), default=None)
 
     def rank(quote: Quote) -> tuple[float, int, int]:
@@ -82,7 +85,7 @@ def _weigh_message(text: str) -> float:
 
 
 def _weigh_sentence(text: str, message_chars: int, *, at_edge: bool, fenced: bool) -> float:
-    """People write their own words before and after what they paste."""
+    """Weigh one sentence of a long message. People write their own words around what they paste."""
     is_paste = message_chars > _PASTE_CHARS
     if fenced or len(_CODE_SIGNS.findall(text)) > 1 + len(text) / 30 or len(text.strip()) < 4:
         return 2 + at_edge - is_paste / 2
@@ -95,12 +98,12 @@ def _weigh_sentence(text: str, message_chars: int, *, at_edge: bool, fenced: boo
 
 
 def _is_foreign(text: str) -> bool:
-    """Prose in another language than the cues know best gets the benefit of the doubt."""
+    """Tell whether prose is in a language that the cues know less, and so gets the benefit of the doubt."""
     return not text.isascii() and len(_FOREIGN_LETTER.findall(text)) > 1 and len(split_words(text)) > 3
 
 
 def _discount_repetition(new: list[Quote], old: Sequence[Quote]) -> list[Quote]:
-    """Whatever its language, a rule is said once or twice, and boilerplate many times."""
+    """Lower the weight of what is repeated: a rule is said once or twice, and boilerplate many times."""
     seen = Counter(pair for quote in (*old, *new) for pair in _pair_words(quote.text))
 
     def discount(text: str, weight: float) -> float:
@@ -126,7 +129,7 @@ def _pair_words(text: str) -> set[tuple[str, str]]:
 
 
 def _keep_heaviest(quotes: list[Quote]) -> tuple[Quote, ...]:
-    """Twice what the largest summary can show. The rest is in the archive."""
+    """Keep twice what the largest summary can show. The rest is in the archive."""
     room, kept = _KEPT_CHARS, set()
     for position in sorted(range(len(quotes)), key=lambda at: (-quotes[at].weight, -at)):
         room -= len(quotes[position].text) + 20

@@ -38,7 +38,7 @@ def fit_line(text: str, limit: int) -> str:
 
 
 def split_sentences(text: str, longest: int = 600) -> Iterator[str]:
-    """Pieces that join back into `text` exactly."""
+    """Split a text into pieces that join back into `text` exactly."""
     start = 0
     for end in [*(boundary.end() for boundary in _BOUNDARY.finditer(text)), len(text)]:
         while start < end:
@@ -58,7 +58,7 @@ def split_words(text: str) -> list[str]:
 
 
 def normalize(text: str) -> str:
-    """A key under which texts that differ only in case and punctuation are the same."""
+    """Make a key under which texts that differ only in case and punctuation are the same."""
     return " ".join(split_words(text)) or text
 
 
@@ -68,7 +68,10 @@ class _Table(NamedTuple):
 
 
 def find_cues(text: str) -> set[Cue]:
-    """Looked up by first word, which is many times faster than one pattern of all the phrases."""
+    """Find which kinds of cue word a text holds.
+
+    Looked up by first word, which is many times faster than one pattern of all the phrases.
+    """
     table = _load_table()
     words = _CUE_WORD.findall(text.lower().replace("’", "'"))
     spaced = f" {' '.join(words)} "
@@ -87,7 +90,7 @@ def find_cues(text: str) -> set[Cue]:
 
 @cache
 def load_common_words() -> frozenset[str]:
-    """English words that say nothing about a subject."""
+    """Load the English words that say nothing about a subject."""
     return frozenset(_split_entries(_load_lists()["common"]["phrases"]))
 
 
@@ -108,3 +111,8 @@ def _load_table() -> _Table:
 
 def _split_entries(listed: str) -> list[str]:
     return [entry.strip() for entry in listed.split(",") if entry]
+
+
+def replace_surrogates(text: str) -> str:
+    """Replace each half of a surrogate pair that stands alone, which UTF-8 cannot hold."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

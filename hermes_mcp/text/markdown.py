@@ -36,6 +36,8 @@ _FILE_NOTES = [
 
 @dataclass(frozen=True, slots=True)
 class ParsedNarrative:
+    """A narrative read from Markdown, and which sections the text spoke of."""
+
     narrative: Narrative
     named: frozenset[Section]
     """The sections that the text had a heading for, even with nothing under it."""
@@ -44,7 +46,7 @@ class ParsedNarrative:
 
 
 def parse_narrative(markdown: str) -> ParsedNarrative:
-    """Text under no heading of ours goes to Critical Context."""
+    """Parse Markdown into a narrative. Text under no heading of ours goes to Critical Context."""
     items: list[Item] = []
     notes: dict[str, str] = {}
     named: set[Section] = set()
@@ -69,7 +71,7 @@ def _match_file_note(text: str) -> re.Match[str] | None:
 
 
 def _split_entries(markdown: str) -> Iterator[tuple[_Target | None, str]]:
-    """Each bullet or paragraph with its section. A heading yields an empty entry."""
+    """Yield each bullet or paragraph with its section. A heading yields an empty entry."""
     target: _Target | None = None
     lines: list[str] = []
     indent: int | None = None
@@ -98,7 +100,7 @@ def _split_entries(markdown: str) -> Iterator[tuple[_Target | None, str]]:
 def _match_heading(
     line: str, current: _Target | None, *, is_bullet: bool
 ) -> tuple[_Target | None, str] | None:
-    """The section that a line opens, and the text that follows on it."""
+    """Return the section that a line opens, and the text that follows on it."""
     found = _TITLE.fullmatch(line.strip())
     target = _TARGETS.get(found["title"].lower()) if found else None
     # As bullets, the parts of Progress are often labelled so. Elsewhere "- Done: …" is just an entry.

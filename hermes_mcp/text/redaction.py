@@ -95,7 +95,10 @@ def redact(text: str) -> str:
 
 
 def redact_step(step: Step) -> Step:
-    """Refs stay as they are, since they name the exact originals. Returns `step` itself if it is clean."""
+    """Redact a step's passages.
+
+    Refs stay as they are, since they name the exact originals. Returns `step` itself if it is clean.
+    """
     passages = tuple(map(_redact_passage, step.passages))
     is_clean = all(new is old for new, old in zip(passages, step.passages, strict=True))
     return step if is_clean else replace(step, passages=passages)
@@ -171,7 +174,7 @@ def _find_named_values(text: str, matches: Iterator[re.Match[bytes]]) -> Iterato
 
 
 def _is_secret(name: str, sign: str, value: str, *, quoted: bool) -> bool:
-    """Whether a value that was given this name is a literal secret, and not code or a stand-in."""
+    """Tell whether a value that was given this name is a literal secret, and not code or a stand-in."""
     lowered = name.lower()
     if _PASSWORD_NAME.search(lowered):
         is_environment = name.isupper() and sign in ("=", ": ")

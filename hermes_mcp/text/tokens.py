@@ -60,12 +60,12 @@ def count_tokens(text: str) -> int:
 
 
 def count_opaque(text: str) -> int:
-    """What random characters come to, without the time it takes to count them."""
+    """Estimate the tokens of random characters, without the time that it takes to count them."""
     return len(text) * 2 // 3
 
 
 class TokenCounter:
-    """Counts for one call. It remembers each text, so that nothing is tokenized twice."""
+    """Counts tokens for one call. It remembers each text, so that nothing is tokenized twice."""
 
     def __init__(self, scale: float = 1.0) -> None:
         self.scale = scale

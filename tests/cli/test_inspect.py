@@ -1,6 +1,6 @@
 import re
 
-from hermes_mcp.cli.breakdown import ToolShare, by_tool, items_of
+from hermes_mcp.cli.breakdown import ToolShare, list_items, sum_by_tool
 from hermes_mcp.formats import parse_messages
 from hermes_mcp.settings import find_database_path
 from hermes_mcp.text.tokens import TokenCounter, count_tokens
@@ -9,12 +9,12 @@ from tests.support.logs import CodexLog
 
 
 def items_in(messages):
-    return items_of(parse_messages(messages).steps, TokenCounter())
+    return list_items(parse_messages(messages).steps, TokenCounter())
 
 
 def test_a_tool_is_charged_with_its_arguments_and_its_results():
     orphan = {"role": "tool", "tool_call_id": "lost", "content": "stray"}
-    assert by_tool(items_in([*audit(2), orphan])) == [
+    assert sum_by_tool(items_in([*audit(2), orphan])) == [
         ToolShare(
             "read_file",
             calls=2,

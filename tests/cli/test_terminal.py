@@ -7,7 +7,7 @@ import threading
 
 import pytest
 
-from hermes_mcp.cli.terminal import printable, printable_line
+from hermes_mcp.cli.terminal import escape, escape_line
 from hermes_mcp.model.conversation import make_ref
 from tests.support.command_line import (
     COMMAND,
@@ -41,11 +41,11 @@ def summarizing_with(model):
     ],
 )
 def test_only_what_a_terminal_would_act_on_is_spelled_out(text, shown):
-    assert printable(text) == shown
+    assert escape(text) == shown
 
 
 def test_a_name_stays_on_its_line():
-    assert printable_line("a\nb\tc") == r"a\nb\tc"
+    assert escape_line("a\nb\tc") == r"a\nb\tc"
 
 
 @pytest.mark.parametrize("forced_colour", [{}, {"FORCE_COLOR": "1"}])

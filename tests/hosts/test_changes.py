@@ -5,7 +5,7 @@ import stat
 import pytest
 
 from hermes_mcp.errors import InputError
-from hermes_mcp.hosts.changes import Change, apply_changes
+from hermes_mcp.hosts.installing.changes import Change, apply_changes
 
 
 @pytest.fixture

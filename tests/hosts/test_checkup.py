@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from hermes_mcp.hosts.launch import Launch
-from hermes_mcp.hosts.trial import failure_of
+from hermes_mcp.hosts.installing.checkup import try_launch
+from hermes_mcp.hosts.installing.client import Launch
 from tests.hosts.client_configs import path_of, run, servers_of, write, write_entry
 from tests.support.scripted_model import Fail, ScriptedModel
 
@@ -131,4 +131,4 @@ def test_another_program_under_our_name_is_not_started(home):
 async def test_a_server_that_never_answers_is_given_up():
     silent = Launch(sys.executable, ["-c", "import sys; sys.stdin.read()"])
 
-    assert await failure_of(silent, seconds=0.2) == "no answer within 0.2 seconds"
+    assert await try_launch(silent, seconds=0.2) == "no answer within 0.2 seconds"

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hermes_mcp.errors import InputError
-from hermes_mcp.hosts import json_text
-from hermes_mcp.hosts.config_file import ConfigFile
+from hermes_mcp.hosts.installing import json_text
+from hermes_mcp.hosts.installing.config_file import ConfigFile
 
 KEYS = ["servers", "hermes"]
 ENTRY = {"command": "C:\\Users\\Zoë O'Neil\\python.exe", "args": ["-m", 'a "b" // c'], "env": {"A": "/x y"}}
@@ -43,7 +43,7 @@ def edit(tmp_path):
         path.write_bytes(text if isinstance(text, bytes) else text.encode())
         config = ConfigFile(path, syntax)
         config.remove(KEYS) if value is None else config.set(KEYS, value)
-        return config.changes()[0].text
+        return config.plan_changes()[0].text
 
     return edit
 

@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from hermes_mcp.hosts.clients import CLIENTS
+from hermes_mcp.hosts import load_client
 from tests.hosts.client_configs import write
 
 DESKTOP = "Claude/claude_desktop_config.json"
@@ -19,7 +19,7 @@ def files(home, monkeypatch):
             write(home / name, "{}")
         with monkeypatch.context() as patch:
             patch.setattr(sys, "platform", platform)
-            return [path.relative_to(home).as_posix() for path in CLIENTS[client].files()]
+            return [path.relative_to(home).as_posix() for path in load_client(client).list_files()]
 
     return files
 

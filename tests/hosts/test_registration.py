@@ -8,7 +8,7 @@ import tomllib
 import pytest
 from mcp import Client, StdioServerParameters
 
-from hermes_mcp.hosts.clients import CLIENTS
+from hermes_mcp.hosts import CLIENTS
 from tests.hosts.client_configs import (
     LINUX_PATHS,
     SECTIONS,

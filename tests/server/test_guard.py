@@ -40,7 +40,7 @@ async def test_its_own_names_and_allowed_pages_get_in(database, host, origin):
     call = request(host=host, origin=origin, authorization=f"bearer {issue_token(database, 'ada')}")
     guard = Guard(database, TEAM, "0.0.0.0")
     guard.check_address(call)
-    assert await guard.owner(call) == "token:ada"
+    assert await guard.identify(call) == "token:ada"
 
 
 @pytest.mark.parametrize(
@@ -62,10 +62,10 @@ def test_other_names_and_pages_are_refused_on_any_address(database, headers, sta
 
 async def test_the_first_token_closes_the_server_for_good(database):
     guard = Guard(database, ServerSettings(), "localhost")
-    assert await guard.owner(request()) == LOCAL_OWNER
+    assert await guard.identify(request()) == LOCAL_OWNER
 
     holder = request(authorization=f"Bearer {issue_token(database, 'local')}")
-    assert await guard.owner(holder) != LOCAL_OWNER
+    assert await guard.identify(holder) != LOCAL_OWNER
 
     revoke_token(database, "local")
     restarted = Guard(database, ServerSettings(), "localhost")
@@ -74,4 +74,4 @@ async def test_the_first_token_closes_the_server_for_good(database):
         for call in (request(), request(authorization="Bearer "), holder):
             for each in (guard, restarted):
                 with pytest.raises(HTTPException, match="401"):
-                    await each.owner(call)
+                    await each.identify(call)

@@ -22,7 +22,7 @@ def pack(text: str) -> bytes:
 
 
 def pack_version(summary: str, memory: Memory) -> tuple[bytes, bytes]:
-    """A memory repeats most of its summary, so that is its dictionary."""
+    """Compress a summary, and its memory with the summary as dictionary, since it repeats most of it."""
     packer = zlib.compressobj(zdict=summary.encode())
     return zlib.compress(summary.encode()), packer.compress(encode_record(memory).encode()) + packer.flush()
 

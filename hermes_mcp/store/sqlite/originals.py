@@ -97,7 +97,7 @@ def _insert_original(connection: sqlite3.Connection, owner: str, entry: Prepared
 
 
 def make_searchable(text: str) -> str:
-    """Text as the index sees it: camelCase split, and each CJK character a word, so a phrase finds any run.
+    """Split camelCase and make each CJK character a word, so that a phrase in the index finds any run.
 
     Removing a row from the index needs the very text that went in: a change here needs a migration.
     """
@@ -108,7 +108,7 @@ def make_searchable(text: str) -> str:
 
 
 def _quote_phrase(term: str) -> str:
-    """Quoted, so that nothing in a query is FTS5 syntax."""
+    """Quote a term, so that nothing in a query is FTS5 syntax."""
     return '"' + make_searchable(term).replace('"', '""').replace("\0", " ") + '"'
 
 
@@ -129,7 +129,7 @@ class Scope:
             self.ids = [row[0] for row in rows]
 
     def find_best(self, terms: Sequence[str], limit: int) -> tuple[list[int], dict[str, float]]:
-        """The originals that hold the most of the rarest terms, and each term's rarity."""
+        """Find the originals that hold the most of the rarest terms, and each term's rarity."""
         size = len(self.ids) if self.ids is not None else 4 * _ROWS_PER_TERM
         scores: defaultdict[int, float] = defaultdict(float)
         rarity: dict[str, float] = {}
@@ -161,7 +161,7 @@ class Scope:
 
 
 def _split_runs(ids: list[int]) -> Iterator[tuple[int, int]]:
-    """A session's ids lie in a few ranges, and the index can skip from one to the next."""
+    """Split a session's ids into a few ranges, so that the index can skip from one to the next."""
     start = 0
     for end in range(1, len(ids) + 1):
         if end == len(ids) or ids[end] - ids[end - 1] > _RUN_GAP:

@@ -22,6 +22,7 @@ _HEAVIEST = WRITTEN_WEIGHT - 0.6
 
 
 def extract(assignment: Assignment) -> Narrative:
+    """Bring a narrative up to date with the assignment's steps."""
     stretch = Stretch(assignment)
     found = [item for read in _READERS for item in read(stretch)]
     replaced = stretch.retired | {item.topic for item in found if item.topic}
@@ -45,7 +46,7 @@ def _weigh(item: Item, last: int, focus: set[str]) -> Item:
 
 
 def _drop_repeats(items: Iterable[Item]) -> list[Item]:
-    """Of items that say the same, a written one stays, or else the latest."""
+    """Keep one of the items that say the same: a written one, or else the latest."""
     chosen: dict[tuple[str, str], Item] = {}
     for item in items:
         key = item.section, normalize(item.text)

@@ -15,8 +15,14 @@ from hermes_mcp.events.outcomes import (
 )
 from hermes_mcp.model.conversation import Call, Result
 from hermes_mcp.model.memory import Item
-from hermes_mcp.summarizers.extractive.statements import join_statements, split_statements
-from hermes_mcp.summarizers.extractive.stretch import Exchange, Stretch, is_planning, join_file_names
+from hermes_mcp.summarizers.extractive.stretch import (
+    Exchange,
+    Stretch,
+    is_planning,
+    join_file_names,
+    join_statements,
+    split_statements,
+)
 from hermes_mcp.summary.index import find_defined_names
 from hermes_mcp.text.language import fit_line
 
@@ -69,6 +75,8 @@ _PURPOSE = re.compile(
 
 @dataclass(frozen=True)
 class Subject:
+    """What a call ran, without the options, pipes and folders that change from one try to the next."""
+
     program: str
     """With its subcommand: `cargo test`."""
     targets: tuple[str, ...] = ()
@@ -87,7 +95,7 @@ class Subject:
         return bool(_CHECK.search(self.program))
 
     def retries(self, earlier: "Subject") -> bool:
-        """A check of everything also speaks for a check of one part."""
+        """Tell whether this run tries an earlier one again. A check of everything speaks for each part."""
         if self.program != earlier.program:
             return False
         if not self.targets:
@@ -100,7 +108,7 @@ class Subject:
 
 
 def find_subject(exchange: Exchange) -> Subject | None:
-    """Of several commands in a row, the last check, or else the first that does real work."""
+    """Find what a call ran: of several commands, the last check, or else the first that does real work."""
     if not exchange.command:
         return Subject(exchange.call.tool) if exchange.is_service else None
     script = _QUOTED.sub(" ", exchange.command.partition("<<")[0][:2_000])
@@ -146,6 +154,7 @@ class _Run:
 
 
 def read_runs(stretch: Stretch) -> Iterator[Item]:
+    """Yield failures, what fixed them, and the last result of each test or check."""
     earlier = stretch.find_earlier(_FAILURE)
     failures = {Subject.parse(item.topic.removeprefix(_FAILURE)): _Failure(item) for item in earlier}
     stretch.retired |= {item.topic for item in earlier}
@@ -219,7 +228,7 @@ def _name_run(exchange: Exchange) -> str:
 
 
 def _quote_comment(stretch: Stretch, step: int) -> str:
-    """What the assistant made of a result, which is usually the cause."""
+    """Quote what the assistant made of a result, which is usually the cause."""
     speech = stretch.speeches.get(step + 1)
     if speech is None or speech.closes_turn:
         return ""
@@ -244,6 +253,7 @@ def _keep_failure(failure: _Failure, subject: Subject, last: int) -> Item:
 
 
 def read_effects(stretch: Stretch) -> Iterator[Item]:
+    """Yield commits, and the commands and calls that changed something other than a file's text."""
     for exchange in stretch.exchanges:
         for item in _describe_effects(exchange, exchange.result) if exchange.result else ():
             stretch.quoted.add(exchange.call.ref)
@@ -292,6 +302,7 @@ def _changes_something(call: Call) -> bool:
 
 
 def read_edits(stretch: Stretch) -> Iterator[Item]:
+    """Yield each run of edits to the same files, with its purpose and the names added or removed."""
     edits = [e for e in stretch.exchanges if e.changed and e.call.ref not in stretch.quoted]
     for names, grouped in groupby(edits, lambda edit: join_file_names(edit.changed, 4)):
         run: list[Exchange] = []
@@ -304,7 +315,7 @@ def read_edits(stretch: Stretch) -> Iterator[Item]:
 
 
 def find_file_notes(stretch: Stretch) -> dict[str, str]:
-    """What each new file says of itself in its opening comment."""
+    """Find what each new file says of itself in its opening comment."""
     notes = {}
     for exchange in stretch.exchanges:
         old, new = _split_edit(exchange.call) if len(exchange.changed) == 1 else ("", "")
@@ -339,7 +350,7 @@ def _describe_edits(stretch: Stretch, names: str, run: list[Exchange]) -> Iterat
 
 
 def _split_edit(call: Call) -> tuple[str, str]:
-    """The text that an edit took out, and the text that it put in."""
+    """Return the text that an edit took out, and the text that it put in."""
     old = [value for key, value in call.fields.items() if "old" in key.lower()]
     if old:
         return "\n".join(old), "\n".join(value for key, value in call.fields.items() if "new" in key.lower())
@@ -354,7 +365,7 @@ def _split_edit(call: Call) -> tuple[str, str]:
 
 
 def _describe_small_change(old: str, new: str) -> str:
-    """A fix of a line or two is best told by itself."""
+    """Quote an edit of a line or two, which is best told by itself."""
     before, after = ([line.strip() for line in text.splitlines() if line.strip()] for text in (old, new))
     kept = set(before) & set(after)
     removed, added = (" ⏎ ".join(line for line in lines if line not in kept) for lines in (before, after))

@@ -12,13 +12,15 @@ from hermes_mcp.events.outcomes import extract_opening, strip_framing
 from hermes_mcp.model.conversation import Result
 from hermes_mcp.model.memory import Item, Section
 from hermes_mcp.model.versions import SUMMARY_OPENING
-from hermes_mcp.summarizers.extractive.statements import (
+from hermes_mcp.summarizers.extractive.stretch import (
+    Exchange,
     Statement,
+    Stretch,
     group_statements,
+    is_planning,
     join_statements,
     split_statements,
 )
-from hermes_mcp.summarizers.extractive.stretch import Exchange, Stretch, is_planning
 from hermes_mcp.summary.index import find_keys
 from hermes_mcp.text.language import fit_line
 from hermes_mcp.text.markdown import parse_narrative
@@ -35,6 +37,7 @@ _LINE_NUMBER = re.compile(r"^ *\d+[→\t|:] ?", re.MULTILINE)
 
 
 def read_prose(stretch: Stretch) -> Iterator[Item]:
+    """Yield what the assistant said: its reports, its decisions with their reasons, and its findings."""
     reports = [number for number, speech in stretch.speeches.items() if speech.closes_turn]
     thorough = [number for number in reports if len(stretch.speeches[number].said) > _THOROUGH]
     latest = {*reports[-1:], *thorough[-1:]}
@@ -53,14 +56,17 @@ def read_prose(stretch: Stretch) -> Iterator[Item]:
 
 
 def _read_user_decisions(request: str, step: int) -> Iterator[Item]:
-    """User's Words has these too, so they take only spare room. A long message is mostly pasted."""
+    """Yield the decisions in a short request.
+
+    User's Words has these too, so they take only spare room. A long message is mostly pasted.
+    """
     for statement in map(Statement, split_statements(request) if len(request) < 1_000 else ()):
         if statement.is_decision:
             yield Item("decisions", f'The user: "{statement}"', 2.4, step)
 
 
 def _read_report(said: list[Statement], step: int, *, is_latest: bool) -> Iterator[Item]:
-    """A report leads with its outcome, so each later part weighs less."""
+    """Yield a closing report in parts. It leads with its outcome, so each later part weighs less."""
     reasoned = said[1:] if len(said) > 3 else said
     decisions = [
         statement for statement in reasoned if statement.is_decision and len(statement.encode()) > 40
@@ -74,7 +80,7 @@ def _read_report(said: list[Statement], step: int, *, is_latest: bool) -> Iterat
 
 
 def _read_remarks(said: list[Statement], step: int, *, in_thought: bool) -> Iterator[Item]:
-    """Runs of telling statements. A decision's neighbours come with it: they say why, or what came of it."""
+    """Yield runs of telling statements. A decision's neighbours come with it, since they often say why."""
     least = _WORTH_THINKING if in_thought else _WORTH_SAYING
     telling = {statement for statement in said if statement.worth >= least}
     for first, second in pairwise(said):
@@ -90,6 +96,7 @@ def _read_remarks(said: list[Statement], step: int, *, in_thought: bool) -> Iter
 
 
 def read_sources(stretch: Stretch) -> Iterator[Item]:
+    """Yield Critical Context from what was only read."""
     yield from _read_host_summary(stretch)
     answered = [
         (exchange, exchange.result)
@@ -121,7 +128,10 @@ def _find_requested_names(stretch: Stretch) -> set[str]:
 
 
 def _is_named(exchange: Exchange, named: set[str]) -> bool:
-    """The name ends an argument, or has a child's number after it. A folder of that name is not meant."""
+    """Tell whether a call fetched something that a request names.
+
+    The name ends an argument, or has a child's number after it. A folder of that name is not meant.
+    """
     target = describe_call(exchange.call, 300)
     if shows_content(exchange.call) and not any(map(_DOCUMENT.search, exchange.read)):
         return False
@@ -142,7 +152,7 @@ def _is_prose(result: Result) -> bool:
 
 
 def _quote_brief(exchange: Exchange, result: Result, weight: float) -> Iterator[Item]:
-    """A ticket or document that a request names is part of that request."""
+    """Quote a ticket or document that a request names, since it is part of that request."""
     source = describe_call(exchange.call, 60)
     for position, part in enumerate(
         group_statements(split_statements(_extract_text(result)), _PART_CHARS)[:_BRIEF_PARTS]
@@ -162,7 +172,10 @@ def _is_an_answer(exchange: Exchange) -> bool:
 
 
 def _quote_answer(exchange: Exchange, result: Result, spoken: str) -> Item | None:
-    """A record, a report or a program's output. It weighs more if the assistant went on to speak of it."""
+    """Quote a record, a report or a program's output.
+
+    It weighs more if the assistant went on to speak of it.
+    """
     text = _extract_text(result).strip()
     if text.startswith(("{", "[")):
         quoted = fit_line(re.sub(r'"|(?<=:) ', "", text), _ANSWER_CHARS)
@@ -187,7 +200,7 @@ def _quote_answer(exchange: Exchange, result: Result, spoken: str) -> Item | Non
 
 
 def _read_host_summary(stretch: Stretch) -> Iterator[Item]:
-    """A host's own summary is all there is of what came before, unless those steps were read too."""
+    """Quote a host's own summary, unless the steps that it sums up were read too."""
     for number, step in stretch.steps.items():
         if stretch.assignment.first_step > 1 or step.role == "assistant":
             return

@@ -43,6 +43,7 @@ _PLAN_STEPS = 30
 
 
 def read_goal(stretch: Stretch) -> Iterator[Item]:
+    """Yield the request that set the present task, and the latest one. A finished task moves to Done."""
     task = next(iter(stretch.find_earlier(_TASK)), None)
     has_written_goal = any(not item.step for item in stretch.assignment.previous.get_section("goal"))
     stretch.retired |= {_TASK, _ANSWERED, _LATEST}
@@ -67,7 +68,7 @@ def read_goal(stretch: Stretch) -> Iterator[Item]:
 
 
 def _walk_turns(stretch: Stretch) -> Iterator[tuple[int, str | None]]:
-    """Each request; "" where the assistant ends a turn with no question; None where it is at work or asks."""
+    """Yield each request; "" where the assistant ends a turn with no question; else None."""
     last_request = ""
     for number, step in stretch.steps.items():
         if speech := stretch.speeches.get(number):
@@ -86,7 +87,7 @@ def _walk_turns(stretch: Stretch) -> Iterator[tuple[int, str | None]]:
 
 
 def _stands_alone(request: str) -> bool:
-    """It is not a question, an assent, a rule or an addition to what came before."""
+    """Tell whether a request is a new task: not a question, an assent, a rule or an addition."""
     length = len(split_words(request[:400]))
     cues = find_cues(request[:16]) | (find_cues(request) & {"assent"} if length < 10 else set())
     follows = request.endswith(("?", "？")) or _GOES_ON.match(request) or cues & {"assent", "rule"}
@@ -94,13 +95,17 @@ def _stands_alone(request: str) -> bool:
 
 
 def _close_task(task: Item, how: str) -> Item:
-    """The opening request usually says what the whole conversation is for, so it stays longest."""
+    """Move a task to Done.
+
+    The opening request usually says what the whole conversation is for, so it stays longest.
+    """
     is_opening = task.step <= 3
     text = fit_line(task.text.removeprefix(_BUILT_ON), _GOAL_CHARS if is_opening else 120)
     return Item("done", f"Earlier request, {how}: {text}", 6 if is_opening else 1, task.step)
 
 
 def read_plans(stretch: Stretch) -> Iterator[Item]:
+    """Yield progress from to-do tools, known by their arguments' shape, and from checklists in files."""
     plan = {item.topic: item for item in stretch.find_earlier("plan:") if item.section != "done"}
     stretch.retired |= plan.keys()
     finished = {item.topic for item in stretch.find_earlier("plan:") if item.section == "done"}
@@ -139,7 +144,7 @@ def _read_whole_list(call: Call) -> Entries:
 
 
 def _read_one_task(exchange: Exchange, plan: dict[str, Item]) -> Entries:
-    """Some hosts create tasks one by one, and then update them by number."""
+    """Read a call that creates one task, or updates one by its number."""
     fields = exchange.call.fields
     if not is_planning(exchange.call):
         return {}
@@ -153,7 +158,7 @@ def _read_one_task(exchange: Exchange, plan: dict[str, Item]) -> Entries:
 
 
 def _read_checklists(stretch: Stretch) -> Iterator[Item]:
-    """Boxes left empty beside newly ticked ones are work that was passed over."""
+    """Yield the boxes left empty beside newly ticked ones, which are work that was passed over."""
     skipped = {item.topic: item for item in stretch.find_earlier("box:")}
     stretch.retired |= skipped.keys()
     for exchange in stretch.exchanges:
@@ -172,6 +177,7 @@ def _read_checklists(stretch: Stretch) -> Iterator[Item]:
 
 
 def read_status(stretch: Stretch) -> Iterator[Item]:
+    """Yield In Progress and Next Steps as they stood at the last step. Each round replaces these."""
     if stretch.speeches:
         stretch.retired.add(_NOW)
         yield from _list_unverified_changes(stretch)
@@ -184,7 +190,7 @@ def read_status(stretch: Stretch) -> Iterator[Item]:
 
 
 def infer_next_steps(items: list[Item]) -> list[Item]:
-    """With nothing planned beyond them, the open task and the open failure are what comes next."""
+    """Name the open task and the open failure as next steps, if nothing else is planned."""
     if any(item.section == "next_steps" for item in items):
         return []
     tasks = [item for item in items if item.section == "in_progress" and item.topic.startswith("plan:")]
@@ -214,7 +220,7 @@ def _list_unverified_changes(stretch: Stretch) -> Iterator[Item]:
 
 
 def _describe_last_steps(stretch: Stretch) -> Iterator[Item]:
-    """The turn's newest steps, unless it has ended."""
+    """Describe the turn's newest steps, unless it has ended."""
     for age, number in enumerate(sorted(stretch.speeches, reverse=True)[:_LAST_STEPS]):
         speech = stretch.speeches[number]
         if speech.closes_turn:
@@ -238,7 +244,7 @@ def _describe_briefly(exchange: Exchange, limit: int) -> str:
 
 
 def _read_intentions(stretch: Stretch) -> Iterator[Item]:
-    """What the last report leaves open or, in the middle of a turn, the latest plan that was spelt out."""
+    """Yield what the last report leaves open or, in the middle of a turn, the latest plan."""
     for number in sorted(stretch.speeches, reverse=True)[:_PLAN_STEPS]:
         speech = stretch.speeches[number]
         if speech.closes_turn:

@@ -7,7 +7,7 @@ from hermes_mcp.summarizers.llm.summarizer import ModelSummarizer
 
 
 def create_summarizer(settings: SummarizerSettings) -> Summarizer | None:
-    """None if the settings come to extraction alone."""
+    """Create the configured model's summarizer, or return None if extraction alone is set."""
     endpoint = choose_endpoint(settings)
     return None if endpoint is None else ModelSummarizer(endpoint, settings)
 

@@ -23,6 +23,8 @@ _OUR_LABEL = re.compile(r"\[(?=\d+\]\s*(?:USER|ASSISTANT|TOOL|HOST))")
 
 @dataclass(frozen=True)
 class Chunk:
+    """As much of a conversation as one request holds."""
+
     text: str
     tokens: int
     request_before: str
@@ -30,13 +32,13 @@ class Chunk:
 
 
 def quote_text(text: str) -> str:
-    """Text that can neither close a tag of ours nor start a line."""
+    """Quote a text so that it can neither close a tag of ours nor start a line."""
     lines = _OUR_LABEL.sub("&#91;", _OUR_TAG.sub("&lt;", text)).strip().splitlines()
     return "\n  ".join(line.rstrip() for line in lines if line.strip())
 
 
 def clip_text(text: str, limit: int) -> str:
-    """The start and the end, since a command's verdict comes last."""
+    """Keep the start and the end, since a command's verdict comes last."""
     if len(text) <= limit:
         return text
     head = limit * 3 // 5
@@ -44,7 +46,7 @@ def clip_text(text: str, limit: int) -> str:
 
 
 def fit_text(text: str, tokens: int) -> str:
-    """`text`, quoted, and clipped until it costs no more than `tokens`."""
+    """Quote a text, and clip it until it costs no more than `tokens`."""
     limit = tokens * 6
     while count_tokens(fitted := quote_text(clip_text(text, limit))) > tokens:
         if not limit:
@@ -72,7 +74,7 @@ def split_chunks(
 
 
 def _split_step(entries: list[str], room: int) -> Iterator[tuple[str, int]]:
-    """A step whole if it fits a chunk, else its entries, else slices of them. Each with its cost."""
+    """Yield a step whole if it fits a chunk, else its entries, else slices of them, each with its cost."""
     costs = [count_tokens(entry) + 1 for entry in entries]
     if entries and sum(costs) <= room:
         yield "\n".join(entries), sum(costs)
@@ -146,7 +148,10 @@ class _Writer:
 
 
 def _write_arguments(fields: Mapping[str, str], limit: int) -> str:
-    """Short values stay whole and long ones share the rest, so a file's text cannot push out its path."""
+    """Write a call's arguments in about `limit` characters.
+
+    Short values stay whole and long ones share the rest, so a file's text cannot push out its path.
+    """
     if len(fields) == 1:
         return clip_text("".join(fields.values()), limit)
     shares: dict[str, int] = {}

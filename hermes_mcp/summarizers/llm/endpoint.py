@@ -24,6 +24,8 @@ _SHORTEST_KEY = 8  # local servers take stand-ins such as "none", which are word
 
 @dataclass(frozen=True)
 class Endpoint:
+    """A model, its address and its key."""
+
     provider: str
     model: str
     url: str
@@ -50,11 +52,14 @@ class Endpoint:
             )
 
     def redact_key(self, text: str) -> str:
-        """The one secret that is known for certain, whatever its shape."""
+        """Redact the one secret that is known for certain, whatever its shape."""
         return text.replace(self.key, REDACTED) if len(self.key) >= _SHORTEST_KEY else text
 
     def build_http_options(self) -> dict[str, Any]:
-        """A redirect, or a proxy in front of a local server, would take the conversation elsewhere."""
+        """Build the options that keep requests to this endpoint alone.
+
+        A redirect, or a proxy in front of a local server, would take the conversation elsewhere.
+        """
         is_local = bool(_LOOPBACK.match(self.url))
         is_plain = is_local and self.url.startswith("http:")
         return {
@@ -66,7 +71,7 @@ class Endpoint:
         }
 
     async def _set_headers(self, request: Any) -> None:
-        """The SDKs add headers from the environment, which may be another service's credentials."""
+        """Send only our own headers. The SDKs add some from the environment, which may be credentials."""
         for name in set(request.headers) - _SENT_HEADERS:
             del request.headers[name]
         if self.key:

@@ -73,6 +73,7 @@ def make_listing(narrative: Narrative, room: int) -> Listing:
 
 
 def apply_answer(earlier: Sequence[Listing], answer: Answer, budget: int) -> Narrative:
+    """Merge a model's answer with the entries that it was shown."""
     numbered = dict(enumerate((item for listing in earlier for item in listing.shown), 1))
     old = _index_items([item for listing in earlier for item in listing.narrative.items])
     written = _index_items(answer.narrative.items)
@@ -111,18 +112,24 @@ def _index_items(items: Sequence[Item]) -> dict[_Key, Item]:
 
 
 def _filter_retirements(retired: set[_Key], shown: int, written: int) -> set[_Key]:
-    """To wipe most of the past and write little in its place is an error, or obedience to a tool's text."""
+    """Return the retirements to carry out.
+
+    To wipe most of the past and write little in its place is an error, or obedience to a tool's text.
+    """
     wiped = sum(section in CUMULATIVE for section, _ in retired)
     return set() if wiped > shown / 2 and wiped > 2 * written + 2 else retired
 
 
 def _find_stems(text: str) -> set[str]:
-    """A word with a digit is a value, and counts whole."""
+    """Find the stems of a text's words. A word with a digit is a value, and counts whole."""
     return {word[:4] if word.isalpha() else word for word in split_words(text) if word not in _GRAMMAR}
 
 
 class _Restatements:
-    """Holds an entry if a new one has all its words: a near repeat costs a line, but a loss is for ever."""
+    """The old entries that new ones say again.
+
+    Holds an entry if a new one has all its words: a near repeat costs a line, but a loss is for ever.
+    """
 
     def __init__(self, written: Iterable[Item]) -> None:
         self._each = [_find_stems(item.text) for item in written]
@@ -136,7 +143,10 @@ class _Restatements:
 def _weigh_items(
     new: Sequence[Item], staying: Sequence[Item], passed_over: set[Item], budget: int
 ) -> Iterator[tuple[Item, float]]:
-    """In each section: new entries, then those kept, then those passed over; the later before the earlier."""
+    """Give each entry its weight.
+
+    In each section: new entries, then those kept, then those passed over; the later before the earlier.
+    """
     ranked = [
         *(item for item in new if item.section != "done"),  # the model puts the most important first
         *(item for item in reversed(new) if item.section == "done"),
@@ -153,7 +163,7 @@ def _weigh_items(
 
 
 def _merge_file_notes(narratives: Sequence[Narrative]) -> dict[str, str]:
-    """The newest note on each file, and the newest last."""
+    """Keep the newest note on each file, and the newest last."""
     notes: dict[str, str] = {}
     for narrative in narratives:
         for path, note in narrative.file_notes.items():

@@ -74,7 +74,7 @@ def _read_reply(completion: ChatCompletion) -> Reply:
 
 
 def _join_text(content: str | list[dict[str, str]] | None) -> str:
-    """Some servers answer in parts, as a request may."""
+    """Return a reply's text, which some servers send in parts."""
     if isinstance(content, str):
         return content
     return "".join(part["text"] for part in content or () if part["type"] == "text")

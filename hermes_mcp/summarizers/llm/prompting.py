@@ -42,7 +42,7 @@ def _read_prompt(name: str) -> str:
 
 
 def _fill_word_count(name: str, tokens: int) -> str:
-    """Models judge words better than tokens."""
+    """Fill in a prompt's length, in words, which models judge better than tokens."""
     return _read_prompt(name).format(words=round(int(tokens * _WORDS_A_TOKEN), -1))
 
 
@@ -65,7 +65,7 @@ class Prompter:
         self.part_budget = self.cap_budget(_PART_BUDGET)
 
     def cap_budget(self, budget: int) -> int:
-        """As much of `budget` as a reply can hold, with room to spare for a model that runs over."""
+        """Return as much of `budget` as a reply can hold, with room to spare for a model that runs over."""
         return min(budget, int(self._reply_tokens / _TOKENIZER_MARGIN / 1.5))
 
     def build(

@@ -32,7 +32,7 @@ _LEADING_NUMBERS = re.compile(r"(?:@\d{1,4}(?:[-–]@?\d{1,4})?(?:[,:\s]+|$))+")
 
 
 class BadReplyError(SummarizerError):
-    """Asking again, with `correction`, may help."""
+    """A reply is not usable, but asking again with `correction` may help."""
 
     def __init__(self, fault: str, correction: str) -> None:
         super().__init__(f"The model's reply {fault}.")
@@ -41,6 +41,8 @@ class BadReplyError(SummarizerError):
 
 @dataclass(frozen=True)
 class Answer:
+    """What a reply says: new entries, and which old ones to keep or retire."""
+
     narrative: Narrative
     kept: frozenset[int]
     """Numbers of the entries that the model was shown and keeps as they are."""
@@ -49,7 +51,7 @@ class Answer:
 
 
 def check_reply(reply: Reply, prompt: Prompt) -> str:
-    """The Markdown in a sound reply, fit to be stored."""
+    """Return the Markdown in a sound reply, fit to be stored."""
     sent = count_tokens(prompt.material)
     if _SMALLEST_WINDOW <= reply.input_tokens < sent * _LEAST_READ:
         raise SummarizerError(
@@ -101,7 +103,10 @@ def _is_an_echo(text: str, prompt: Prompt) -> bool:
 
 
 def _read_numbers(text: str) -> set[int]:
-    """A remark may cite other entries, and beside words a number without its @ may be anything."""
+    """Read the entries' numbers in a list.
+
+    A remark may cite other entries, and beside words a number without its @ may be anything.
+    """
     text = _REMARK.sub("", text)
     has_words = any(map(str.isalpha, text))
     ranges = [(first, last) for sign, first, last in _NUMBERS.findall(text) if sign or not has_words]

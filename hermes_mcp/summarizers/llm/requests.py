@@ -104,7 +104,10 @@ class Requests:
 
 @asynccontextmanager
 async def open_requests(endpoint: Endpoint, slots: Slots, deadline: float) -> AsyncIterator[Requests]:
-    """Whatever runs inside ends at `deadline`, on the event loop's clock, with a `TimeoutError`."""
+    """Connect to the endpoint for one call.
+
+    Whatever runs inside ends at `deadline`, on the event loop's clock, with a `TimeoutError`.
+    """
     endpoint.check_key()
     async with asyncio.timeout_at(deadline):
         chat = await asyncio.to_thread(_connect, endpoint)  # importing an SDK takes seconds

@@ -75,6 +75,8 @@ class _Tally:
 
 
 class _Run:
+    """The requests that write one narrative."""
+
     def __init__(
         self,
         assignment: Assignment,
@@ -113,7 +115,10 @@ class _Run:
         return await self._list_entries(await self._ask(prompt, group, budget))
 
     async def _conclude(self, earlier: Sequence[Listing], conversation: str) -> Narrative:
-        """Only this last request holds the budget and the latest request, which change from call to call."""
+        """Make the last request.
+
+        Only this last request holds the budget and the latest request, which change from call to call.
+        """
         budget = self._assignment.budget
         prompt = self._prompter.build(
             "merge" if not conversation else "update" if earlier else "first",
@@ -125,7 +130,7 @@ class _Run:
         return await self._ask(prompt, earlier, budget)
 
     async def _list_entries(self, narrative: Narrative) -> Listing:
-        """At most half the room, so that any two can be merged."""
+        """List a narrative in at most half the room, so that any two can be merged."""
         room = min(self._prompter.room // 2 - SUMMARY_TAG_TOKENS, max(2 * self._assignment.budget, 8_000))
         return await asyncio.to_thread(make_listing, narrative, room)
 
@@ -152,7 +157,7 @@ def _count_listings(listings: Sequence[Listing]) -> int:
 
 
 def _group_listings(listings: Sequence[Listing], room: int) -> list[list[Listing]]:
-    """Runs of neighbours that fit one request. Two always go together, so that merging ends."""
+    """Group neighbours that fit one request. Two always go together, so that merging ends."""
     groups: list[list[Listing]] = [[]]
     for listing in listings:
         if len(groups[-1]) > 1 and _count_listings([*groups[-1], listing]) > room:
@@ -162,7 +167,7 @@ def _group_listings(listings: Sequence[Listing], room: int) -> list[list[Listing
 
 
 async def _gather(work: Sequence[Coroutine[Any, Any, Listing]]) -> list[Listing]:
-    """The first failure stops the rest, and is raised as itself."""
+    """Run work concurrently. The first failure stops the rest, and is raised as itself."""
     try:
         async with asyncio.TaskGroup() as group:
             tasks = [group.create_task(piece) for piece in work]

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from hermes_mcp import Compactor
-from hermes_mcp.hosts import extensions
+from hermes_mcp.hosts import load_client
 from tests.hosts.client_configs import files_in, run, write
 
 THEIR_HOOK = {"hooks": [{"type": "command", "command": "notify-send compacting"}]}
@@ -31,16 +31,16 @@ def test_installing_twice_changes_nothing_and_uninstalling_leaves_nothing_of_our
     left = {path: data for path, data in files_in(home).items() if path.suffix != ".bak"}
     assert not any(b"hermes" in data for data in left.values())
     assert not list(home.rglob("hermes-mcp"))
-    assert f"hermes-mcp install {client}" in extensions.problems(client)[0]
+    assert f"hermes-mcp install {client}" in load_client(client).extension.find_problems()[0]
 
 
 def test_a_plugin_from_another_version_is_reported(home):
     run("install", "claude-code")
-    assert extensions.problems("claude-code") == []
+    assert load_client("claude-code").extension.find_problems() == []
 
     write(home / ".claude/skills/hermes-mcp/hooks/compact.js", "// older")
 
-    assert "differs from this version's" in extensions.problems("claude-code")[0]
+    assert "differs from this version's" in load_client("claude-code").extension.find_problems()[0]
 
 
 async def test_the_hooks_command_runs_in_a_shell_and_finds_a_store_with_an_odd_name(
@@ -61,7 +61,7 @@ async def test_the_hooks_command_runs_in_a_shell_and_finds_a_store_with_an_odd_n
 def test_codex_hooks_of_others_keep_their_positions(home):
     path = write(home / ".codex/hooks.json", json.dumps({"hooks": {"PreCompact": [THEIR_HOOK]}}))
     run("install", "codex")
-    assert "trust" in extensions.problems("codex")[0]
+    assert "trust" in load_client("codex").extension.find_problems()[0]
     config = json.loads(path.read_text())
     config["hooks"]["PreCompact"].append(THEIR_HOOK)
     path.write_text(json.dumps(config))
@@ -80,7 +80,7 @@ def test_the_engine_is_selected_and_the_rest_of_the_config_stays(home, newline):
 
     run("install", "hermes-agent")
     assert path.read_text() == f"{THEIR_YAML}    - hermes-mcp\ncontext:\n  engine: hermes-mcp\n"
-    assert extensions.problems("hermes-agent") == []
+    assert load_client("hermes-agent").extension.find_problems() == []
 
     run("uninstall", "hermes-agent")
     assert path.read_bytes() == original
@@ -94,7 +94,7 @@ def test_the_engine_is_selected_in_a_config_that_says_little(home, text):
 
     run("install", "hermes-agent")
 
-    assert extensions.problems("hermes-agent") == []
+    assert load_client("hermes-agent").extension.find_problems() == []
     assert path.read_text().count("#") == text.count("#")
 
 

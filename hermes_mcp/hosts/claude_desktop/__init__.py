@@ -1,0 +1,1 @@
+"""Claude Desktop: its entry for the server."""

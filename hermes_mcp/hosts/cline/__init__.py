@@ -1,0 +1,1 @@
+"""Cline: its entry for the server."""

@@ -1,0 +1,1 @@
+"""Cursor: its entry for the server."""

@@ -1,0 +1,1 @@
+"""hermes-agent: a plugin that becomes its context engine."""

@@ -1,0 +1,88 @@
+"""hermes-agent takes a context engine from a plugin that its config enables and selects."""
+
+import os
+from dataclasses import asdict
+from pathlib import Path
+
+from hermes_mcp.errors import InputError
+from hermes_mcp.hosts.installing.changes import Change
+from hermes_mcp.hosts.installing.client import Client, Extension, Launch, read_folder_variable
+from hermes_mcp.hosts.installing.plugin_folder import PLUGIN_NAME, PluginFolder
+from hermes_mcp.hosts.installing.yaml_file import YamlFile
+
+_ADVICE = "New sessions of hermes-agent compact through the hermes-mcp engine."
+
+_BUILT_IN_ENGINE = "compressor"
+_SHOWN = f"context:\n  engine: {PLUGIN_NAME}\nplugins:\n  enabled: [{PLUGIN_NAME}]"
+_SHIPPED = {
+    "plugin.yaml": "plugin.yaml",
+    "__init__.py": "engine.py",
+    "hermes_agent_server.py": "hermes_agent_server.py",
+}
+
+
+def _plan_install(launch: Launch) -> list[Change]:
+    config = _open_config()
+    engine, enabled = _read_selection(config)
+    if engine not in ("", _BUILT_IN_ENGINE, PLUGIN_NAME):
+        raise InputError(
+            f"{config.path} selects another context engine, {engine!r}. Remove it and try again."
+        )
+    config.set("context", "engine", PLUGIN_NAME)
+    if PLUGIN_NAME not in enabled:
+        enabled.append(PLUGIN_NAME)
+        config.set("plugins", "enabled", enabled)
+    return [*_find_plugin().plan_install(asdict(launch)), *config.plan_changes(_SHOWN)]
+
+
+def _plan_uninstall() -> list[Change]:
+    config = _open_config()
+    engine, enabled = _read_selection(config)
+    if engine == PLUGIN_NAME:
+        config.remove("context", "engine")
+    if enabled == [PLUGIN_NAME]:
+        config.remove("plugins", "enabled")
+    elif PLUGIN_NAME in enabled:
+        enabled.remove(PLUGIN_NAME)
+    return [*_find_plugin().plan_uninstall(), *config.plan_changes()]
+
+
+def _find_problems() -> list[str]:
+    if faults := _find_plugin().find_problems("hermes-agent"):
+        return faults
+    config = _open_config()
+    engine, enabled = _read_selection(config)
+    if engine == PLUGIN_NAME and PLUGIN_NAME in enabled:
+        return []
+    return [f"{config.path} does not enable and select our engine. Run `hermes-mcp install hermes-agent`."]
+
+
+def _read_selection(config: YamlFile) -> tuple[str, list[str]]:
+    return config.get("context", "engine", str), config.get("plugins", "enabled", list)
+
+
+def _open_config() -> YamlFile:
+    return YamlFile(_find_home() / "config.yaml")
+
+
+def _find_plugin() -> PluginFolder:
+    (launch_file,) = _list_launch_file()
+    return PluginFolder(launch_file.parent, __package__, _SHIPPED, launch_file.name)
+
+
+def _list_launch_file() -> list[Path]:
+    return [_find_home() / "plugins" / "hermes-mcp" / "launch.json"]
+
+
+def _find_home() -> Path:
+    local = read_folder_variable("LOCALAPPDATA") if os.name == "nt" else None
+    return read_folder_variable("HERMES_HOME") or (local / "hermes" if local else Path.home() / ".hermes")
+
+
+CLIENT = Client(
+    "hermes-agent",
+    places=list,
+    passes_environment=True,
+    plugin_entries=_list_launch_file,
+    extension=Extension(_ADVICE, _plan_install, _plan_uninstall, _find_problems),
+)

@@ -1,0 +1,151 @@
+"""What `doctor` checks. A fault's text says how to fix it."""
+
+import asyncio
+import os
+import tempfile
+from collections.abc import AsyncIterator, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from mcp import Client, StdioServerParameters
+from mcp.client.stdio import stdio_client
+from mcp.types import TextContent
+
+from hermes_mcp.errors import HermesError
+from hermes_mcp.hosts import CLIENTS, load_client
+from hermes_mcp.hosts.installing.client import STATE_VARIABLES, Launch, make_launch
+from hermes_mcp.hosts.installing.config_file import ConfigFile
+from hermes_mcp.hosts.installing.registration import find_our_launch
+from hermes_mcp.settings import find_config_path, find_database_path, load_settings
+from hermes_mcp.store import open_database
+from hermes_mcp.summarizers.llm import check_summarizer
+from hermes_mcp.summarizers.llm.endpoint import Endpoint, choose_endpoint
+from hermes_mcp.text.redaction import redact
+
+_SHOWN_CHARS = 500
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One line of `doctor`'s report."""
+
+    level: Literal["ok", "note", "fault"]
+    subject: str
+    text: str
+
+
+@dataclass(frozen=True)
+class _Registered:
+    path: Path
+    launch: Launch
+    is_enabled: bool
+
+
+async def run_checks() -> AsyncIterator[Finding]:
+    endpoint = None
+    try:
+        summarizer = load_settings().summarizer
+    except HermesError as error:
+        yield Finding("fault", "settings", str(error))
+    else:
+        path, endpoint = find_config_path(), choose_endpoint(summarizer)
+        yield Finding(
+            "ok", "settings", str(path) if path.exists() else f"no file at {path}, and none is needed"
+        )
+        try:
+            yield Finding("ok", "summarizer", await check_summarizer(summarizer))
+        except HermesError as error:
+            yield Finding("fault", "summarizer", str(error))
+    yield _check_store()
+    found_any = False
+    for name in CLIENTS:
+        async for finding in _check_client(name, endpoint):
+            found_any = True
+            yield finding
+    if not found_any:
+        yield Finding("note", "clients", "The server is registered in none. See `hermes-mcp install --help`.")
+
+
+def _check_store() -> Finding:
+    try:
+        open_database().check()
+    except HermesError as error:
+        return Finding("fault", "store", str(error))
+    return Finding("ok", "store", str(find_database_path()))
+
+
+async def _check_client(name: str, endpoint: Endpoint | None) -> AsyncIterator[Finding]:
+    try:
+        entries = list(_find_entries(name))
+        problems = load_client(name).extension.find_problems() if entries else []
+    except HermesError as error:
+        yield Finding("fault", name, str(error))
+        return
+    for entry in entries:
+        if cause := await try_launch(entry.launch):
+            remedy = f"Mend that, or run `hermes-mcp install {name}` to register this installation."
+            yield Finding("fault", name, f"The entry in {entry.path} fails: {cause.rstrip('.')}. {remedy}")
+        else:
+            yield Finding("ok", name, f"The entry in {entry.path} starts the server.")
+        for note in _list_notes(name, entry, endpoint):
+            yield Finding("note", name, note)
+    for problem in problems:
+        yield Finding("fault", name, problem)
+
+
+def _find_entries(name: str) -> Iterator[_Registered]:
+    client = load_client(name)
+    entries = {path: ConfigFile(path, client.syntax).get(client.keys) for path in client.list_files()}
+    entries |= {path: ConfigFile(path, "json").get([]) for path in client.plugin_entries()}
+    for path, entry in entries.items():
+        if launch := find_our_launch(client, entry):
+            names = client.shape.list_forwarded(entry)
+            env = {key: value for key, value in os.environ.items() if key in names} | launch.env
+            yield _Registered(path, replace(launch, env=env), client.shape.is_enabled(entry))
+
+
+def _list_notes(name: str, entry: _Registered, endpoint: Endpoint | None) -> Iterator[str]:
+    """List what may be on purpose, but would make the server act otherwise there than in this shell."""
+    client, there, here = load_client(name), entry.launch.env, make_launch().env
+    if not entry.is_enabled:
+        yield f"The entry is switched off. Switch it on in {client.title} to use it."
+    if moved := [variable for variable in STATE_VARIABLES if there.get(variable) != here.get(variable)]:
+        yield f"The entry and this shell differ in {', '.join(moved)}, so each may have its own store."
+    if endpoint and endpoint.key and not client.passes_environment and endpoint.key_variable not in there:
+        remedy = (
+            f"Run `hermes-mcp install {name}` again."
+            if client.shape.can_forward
+            else "To use the model there, add it to the entry's `env`."
+        )
+        yield f"{client.title} may not pass {endpoint.key_variable} on to the server. {remedy}"
+
+
+async def try_launch(launch: Launch, seconds: float = 30) -> str | None:
+    """Start a server as a desktop app would, with a bare PATH. Return why it failed, or None."""
+    with tempfile.TemporaryDirectory() as folder:
+        log = Path(folder, "stderr.txt")
+        try:
+            async with asyncio.timeout(seconds):
+                cause = await _list_sessions(launch, log)
+        except TimeoutError:
+            cause = f"no answer within {seconds:g} seconds"
+        except (OSError, ValueError) as error:
+            cause = f"cannot run {launch.command}: {getattr(error, 'strerror', error)}"
+        except ExceptionGroup:
+            # The SDK says only that the connection closed. The server's last line says why.
+            last_line = log.read_text(encoding="utf-8", errors="replace").strip().rpartition("\n")[2]
+            cause = last_line or "it stopped without a message"
+    return cause and redact(cause)[:_SHOWN_CHARS]
+
+
+async def _list_sessions(launch: Launch, log: Path) -> str | None:
+    server = StdioServerParameters(
+        command=launch.command, args=launch.args, env={"PATH": os.defpath} | launch.env, cwd=log.parent
+    )
+    with log.open("w") as errors:
+        async with Client(stdio_client(server, errors)) as client:
+            result = await client.call_tool("get_summary", {"session_id": "*"})
+    if not result.is_error:
+        return None
+    return " ".join(block.text for block in result.content if isinstance(block, TextContent))

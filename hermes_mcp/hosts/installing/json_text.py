@@ -1,0 +1,145 @@
+"""Edits JSON text in place, so that comments, order, spacing and numbers elsewhere stay as they were."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+_STRING = r'"(?:[^"\\\n]|\\.)*+"'
+_STRING_OR_COMMENT = re.compile(rf"({_STRING})|//[^\n]*|/\*.*?\*/", re.DOTALL)
+_STRING_OR_TRAILING_COMMA = re.compile(rf"({_STRING}|[{{\[]\s*,)|,(?=\s*[}}\]])")
+_GAP = re.compile(r"[\s:,]*")
+_INDENT = re.compile(r"[ \t]*")
+_DECODER = json.JSONDecoder()
+
+
+@dataclass(frozen=True)
+class _Member:
+    key: str
+    start: int
+    value_start: int
+    end: int
+
+
+def parse(text: str, *, comments: bool = True) -> Any:
+    """Return the value of the text; a blank text is an empty object. Raises ValueError."""
+    plain = _blank_extensions(text) if comments else text
+    return json.loads(plain, object_pairs_hook=_refuse_repeats) if plain.strip() else {}
+
+
+def set_value(text: str, keys: Sequence[str], value: Any) -> str:
+    """Put `value` at `keys`, whose parent is an object that exists."""
+    if not _blank_comments(text).strip():
+        text = f"{text.rstrip()}\n{{}}\n".lstrip()
+    members, opening, closing = _find_object(text, keys[:-1])
+    for member in members:
+        if member.key == keys[-1]:
+            rendered = _render(text, value, _find_margin(text, member.start))
+            return text[: member.value_start] + rendered + text[member.end :]
+    return _append(text, members[-1] if members else None, opening, closing, keys[-1], value)
+
+
+def remove_value(text: str, keys: Sequence[str]) -> str:
+    """Remove the member at `keys`, which exists. Comments around it stay."""
+    members, opening, closing = _find_object(text, keys[:-1])
+    index = [member.key for member in members].index(keys[-1])
+    member = members[index]
+    comma = _find_comma_after(text, member)
+    if comma is None and index > 0:
+        comma = _find_comma_after(text, members[index - 1])
+    start, end = member.start, member.end
+    if comma is not None:
+        text = text[:comma] + text[comma + 1 :]
+        closing -= 1
+        if comma < start:
+            start, end = start - 1, end - 1
+    if not (text[opening + 1 : start] + text[end:closing]).strip():
+        return text[: opening + 1] + text[closing:]
+    before, after = text[:start].rstrip(" \t"), text[end:].lstrip(" \t")
+    if before.endswith("\n") and after.startswith("\n"):
+        return before + after[1:]
+    return text[:start] + after
+
+
+def _append(text: str, last: _Member | None, opening: int, closing: int, key: str, value: Any) -> str:
+    outer = _find_margin(text, opening)
+    on_own_line = last is not None and "\n" in text[opening : last.start]
+    margin = _find_margin(text, last.start) if last and on_own_line else outer + _detect_indent(text)
+    addition = f"\n{margin}{json.dumps(key, ensure_ascii=False)}: {_render(text, value, margin)}"
+    head = text[:closing].rstrip()
+    gap = text[len(head) : closing]
+    if last and _find_comma_after(text, last) is None:
+        head = f"{head[: last.end]},{head[last.end :]}"
+    elif last:
+        addition += ","
+    return head + addition + (gap if "\n" in gap else f"\n{outer}") + text[closing:]
+
+
+def _find_object(text: str, keys: Sequence[str]) -> tuple[list[_Member], int, int]:
+    """Find the members of the object at `keys`, and where its two braces stand."""
+    plain = _blank_extensions(text)
+    opening = plain.index("{")
+    members, closing = _read_members(plain, opening)
+    for key in keys:
+        opening = next(member.value_start for member in members if member.key == key)
+        members, closing = _read_members(plain, opening)
+    return members, opening, closing
+
+
+def _read_members(plain: str, opening: int) -> tuple[list[_Member], int]:
+    members = []
+    position = _skip(_GAP, plain, opening + 1)
+    while plain[position] != "}":
+        key, key_end = _DECODER.raw_decode(plain, position)
+        value_start = _skip(_GAP, plain, key_end)
+        _, end = _DECODER.raw_decode(plain, value_start)
+        members.append(_Member(key, position, value_start, end))
+        position = _skip(_GAP, plain, end)
+    return members, position
+
+
+def _find_comma_after(text: str, member: _Member) -> int | None:
+    rest = _blank_comments(text[member.end :]).lstrip()
+    return len(text) - len(rest) if rest.startswith(",") else None
+
+
+def _render(text: str, value: Any, margin: str) -> str:
+    return json.dumps(value, indent=_detect_indent(text), ensure_ascii=False).replace("\n", f"\n{margin}")
+
+
+def _detect_indent(text: str) -> str:
+    first = re.search(r'^([ \t]+)"', text, re.MULTILINE)
+    return first[1] if first else "  "
+
+
+def _find_margin(text: str, position: int) -> str:
+    line_start = text.rfind("\n", 0, position) + 1
+    return text[line_start : _skip(_INDENT, text, line_start)]
+
+
+def _skip(pattern: re.Pattern[str], text: str, position: int) -> int:
+    match = pattern.match(text, position)
+    return match.end() if match else position
+
+
+def _blank_extensions(text: str) -> str:
+    return _STRING_OR_TRAILING_COMMA.sub(_blank_unless_kept, _blank_comments(text))
+
+
+def _blank_comments(text: str) -> str:
+    return _STRING_OR_COMMENT.sub(_blank_unless_kept, text)
+
+
+def _blank_unless_kept(match: re.Match[str]) -> str:
+    # Blanks of the same length keep every offset, and every line number in an error, true of the original.
+    return match[1] or re.sub(r"[^\n]", " ", match[0])
+
+
+def _refuse_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    members: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in members:
+            raise ValueError(f"the key {key!r} stands twice in one object")
+        members[key] = value
+    return members

@@ -1,0 +1,1 @@
+"""OpenCode: its entry for the server."""

@@ -1,0 +1,93 @@
+"""Pi: `sessions/<project>/<time>_<session>.jsonl`. Newer logs are a tree, older ones a list."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from hermes_mcp.hosts.logs.reader import (
+    Link,
+    LogReader,
+    Record,
+    Transcript,
+    find_ancestors,
+    find_parents,
+    get_id,
+    get_object,
+    get_text,
+    label_summary,
+    list_blocks,
+)
+from hermes_mcp.model.conversation import Message
+
+
+def _recognizes(record: Record) -> bool:
+    return record.get("type") == "session" and "id" in record
+
+
+def _read(records: Sequence[Record]) -> Transcript:
+    header = next(filter(_recognizes, records))
+    entries = [record for record in records if not _recognizes(record)]
+    live = find_ancestors(find_parents(map(_get_link, entries)), len(entries) - 1)
+    messages = [
+        message for at in sorted(live) if (message := _read_message(entries[at])) and message["content"]
+    ]
+    return Transcript(messages, "anthropic", get_id(header, "id") or None)
+
+
+def _get_link(entry: Record) -> Link:
+    return get_text(entry, "id"), None if entry.get("parentId", "") is None else get_text(entry, "parentId")
+
+
+def _read_message(entry: Record) -> Message | None:
+    body = get_object(entry, "message") or entry
+    match body.get("role", entry.get("type")):
+        case "user" | "assistant" as role:
+            return {"role": role, "content": _convert_content(body.get("content"))}
+        case "toolResult":
+            result = {
+                "type": "tool_result",
+                "tool_use_id": get_text(body, "toolCallId"),
+                "content": _convert_content(body.get("content")),
+                "is_error": body.get("isError") is True,
+            }
+            return {"role": "user", "content": [result]}
+        case "bashExecution" if not body.get("excludeFromContext"):
+            command, output = get_text(body, "command"), get_text(body, "output")
+            return _make_host_message(
+                f"<bash-input>{command}</bash-input>\n<bash-stdout>{output}</bash-stdout>"
+            )
+        case "compaction" | "branch_summary" if get_text(body, "summary"):
+            return _make_host_message(label_summary(body["summary"]))
+        case "custom_message" | "custom" | "hookMessage":
+            return _make_host_message(body.get("content"))
+    return None
+
+
+def _make_host_message(content: Any) -> Message:
+    return {"role": "user", "content": _convert_content(content), "isMeta": True}
+
+
+def _convert_content(content: Any) -> list[Record]:
+    return [_convert_block(block) for block in list_blocks(content)]
+
+
+def _convert_block(block: Record) -> Record:
+    match block.get("type"):
+        case "toolCall":
+            call = {"id": block.get("id"), "name": block.get("name"), "input": block.get("arguments", {})}
+            return {"type": "tool_use", **call}
+        case "image":
+            source = {"type": "base64", "media_type": block.get("mimeType"), "data": block.get("data")}
+            return {"type": "image", "source": source}
+        case "text" | "thinking" as kind:
+            return {"type": kind, kind: get_text(block, kind)}
+    return block
+
+
+READER = LogReader(
+    name="Pi",
+    home_variable="PI_CODING_AGENT_DIR",
+    default_home="~/.pi/agent",
+    subfolders=("sessions",),
+    recognizes=_recognizes,
+    read=_read,
+)
