@@ -141,10 +141,7 @@ class _Cleaner:
     def clean(self, value: Any, depth: int) -> Any:
         if isinstance(value, str):
             self._room -= len(value)
-            if self._room < 0:
-                raise InputError(
-                    f"The input is over {self._limits.max_request_mb} MB (limits.max_request_mb)."
-                )
+            self._check_room()
             return value if value.isascii() else replace_surrogates(value)
         if value is None or isinstance(value, int | float):
             return value
@@ -153,9 +150,25 @@ class _Cleaner:
                 f"The input is nested more than {self._limits.max_depth} deep (limits.max_depth)."
             )
         if isinstance(value, dict):
-            return {self.clean(key, depth): self.clean(entry, depth + 1) for key, entry in value.items()}
+            return self._clean_object(value, depth)
         if isinstance(value, list | tuple):
             return [self.clean(entry, depth + 1) for entry in value]
         raise InputError(
             f"The input holds a {type(value).__name__}, which is not JSON. Use an SDK object's model_dump()."
         )
+
+    def _clean_object(self, value: dict[Any, Any], depth: int) -> dict[Any, Any]:
+        cleaned = {}
+        for key, entry in value.items():
+            # Most fields are plain ASCII, which is not worth two calls each.
+            if type(key) is str and type(entry) is str and key.isascii() and entry.isascii():
+                self._room -= len(key) + len(entry)
+                cleaned[key] = entry
+            else:
+                cleaned[self.clean(key, depth)] = self.clean(entry, depth + 1)
+        self._check_room()
+        return cleaned
+
+    def _check_room(self) -> None:
+        if self._room < 0:
+            raise InputError(f"The input is over {self._limits.max_request_mb} MB (limits.max_request_mb).")

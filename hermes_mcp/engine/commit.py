@@ -15,7 +15,7 @@ from hermes_mcp.model.versions import Pruning
 from hermes_mcp.results import CompactionResult
 from hermes_mcp.store.protocol import Commit, NewVersion, Store
 
-UNREAD_FIELDS = "other fields of a message"
+_LEFTOVERS = "other fields of a message"
 """The source of an original that holds, as JSON, what a message had beyond its passages."""
 
 
@@ -40,7 +40,7 @@ def commit(outcome: Outcome, history: History, state: State, store: Store) -> No
     for passage in outcome.extra:
         archive.add(passage, len(history.steps) - 1)
     if result.messages is not None:
-        archive.add_unread(result.messages)
+        archive.add_leftovers(result.messages)
     changes = replace(archive.to_commit(), version=outcome.version, pruning=outcome.pruning)
     if changes.originals or changes.mentioned or changes.version or changes.pruning:
         store.commit(state.session_id, changes)
@@ -78,7 +78,7 @@ class _Archive:
             for passage, call in step.walk_passages():
                 self.add(passage, position, call)
 
-    def add_unread(self, returned: Iterable[Message]) -> None:
+    def add_leftovers(self, returned: Iterable[Message]) -> None:
         """Add whatever no passage holds of each message that does not go back untouched."""
         sent, untouched = self._history.sent, set(map(id, returned))
         # Only these steps' texts are stored: as originals, behind their stubs, or as a version's summary.
@@ -90,8 +90,8 @@ class _Archive:
                 read.update(dict.fromkeys(step.messages, ReadTexts(step)))
         positions = {index: at for at, step in enumerate(self._history.steps) for index in step.messages}
         for index in sorted(gone):
-            if unread := sent.format.find_unread(sent.messages[index], read.get(index) or ReadTexts()):
-                self.add(make_passage("host", to_text(unread)), positions.get(index, 0), UNREAD_FIELDS)
+            if leftovers := sent.format.find_leftovers(sent.messages[index], read.get(index) or ReadTexts()):
+                self.add(make_passage("host", to_text(leftovers)), positions.get(index, 0), _LEFTOVERS)
 
     def to_commit(self) -> Commit:
         mentioned = self._history.mentioned.difference(self._held)

@@ -30,8 +30,8 @@ def finish(
     smaller = rewritten if rewritten and rewritten.tokens < history.tokens else None
     if draft and (other := _discard_draft(request, history, state, plan, draft, is_smaller=bool(smaller))):
         # That summary will not be used, so it must not count as covering anything.
-        additions = summarize_without_model(other.update, history.counter) if other.update else None
-        return finish(request, history, state, other, additions, draft.warnings)
+        notes_and_pins = summarize_without_model(other.update, history.counter) if other.update else None
+        return finish(request, history, state, other, notes_and_pins, draft.warnings)
 
     status = _decide_status(request, history, plan, is_smaller=bool(smaller))
     warnings = [*_warn_of_input(request, history, state), *warnings, *(draft.warnings if draft else ())]
@@ -51,7 +51,7 @@ def _decide_status(request: CompressRequest, history: History, plan: Plan, *, is
     if isinstance(plan, Save) or plan.update:
         return "saved"
     if isinstance(plan, Reuse) and plan.reason == "already_compacted":
-        # An earlier call stored this summary without using it. The same call gets the same receipt.
+        # An earlier call stored this summary without using it. The same call gets the same status.
         return "saved" if not history.included or request.gives_notes_or_pins else "unchanged"
     return "unchanged"
 

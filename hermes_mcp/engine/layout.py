@@ -24,7 +24,7 @@ def find_tail(history: History, tail_tokens: int, size: int, settings: Compactio
 
 
 def lay_out_pruning(history: History, tail_tokens: int, settings: CompactionSettings) -> Layout:
-    """Prune up to the tail. A result that no reply has followed is unread, and stays whatever the budget."""
+    """Prune up to the tail. A result that no reply has followed yet stays whatever the budget."""
     tail = find_tail(history, tail_tokens, _count_before_pruning(history, settings), settings)
     return Layout(pruned_to=min(tail, _find_unanswered(history.steps)), seen=len(history.steps))
 
@@ -40,7 +40,7 @@ def lay_out_summary(
     wanted = budgets.summary or min(settings.max_summary_tokens, int(room * _SUMMARY_SHARE_OF_TARGET))
     room -= max(least_summary, min(wanted, room // 2))
     for _ in range(2):  # a shorter tail may push the request out, which then needs room of its own
-        request = [] if layout.request is None else [repeat_request(history, layout.request)[0]]
+        request = [] if layout.repeated is None else [repeat_request(history, layout.repeated)[0]]
         tail = max(1, room - history.message_counter.count_all(request))
         cut = max(cut, _fit_newest(history, tail))
         layout = _cut_at(history, cut, budgets.tail)
@@ -115,7 +115,7 @@ def _cut_at(history: History, cut: int, tail_tokens: int) -> Layout:
     oversized = sum(history.counter.count(result.text) > tail_tokens for result in newest)
     return Layout(
         cut=cut,
-        request=request if request is not None and request < cut else None,
+        repeated=request if request is not None and request < cut else None,
         seen=len(history.steps),
         excerpt=(tail_tokens, tail_tokens // (2 * oversized)) if oversized else None,
     )

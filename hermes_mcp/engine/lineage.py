@@ -20,7 +20,7 @@ class Position:
     """Where a history stands among the stored versions."""
 
     matched: Version | None
-    """The newest version whose covered steps the history begins with."""
+    """The version that this very call made before, or else the newest whose steps the history begins with."""
     parent: Version | None
     """The version that the next one builds on: the matched one, or a later one from notes or another chat."""
     cut: int
@@ -33,8 +33,10 @@ class Position:
     """Maps the chain over the first n steps to n."""
     opening: tuple[str, ...]
     """Short hashes of the first steps, by which an edited history is still recognized."""
+    is_same_call: bool
+    """The matched version was made from just this history, with these budgets."""
     diverged: bool
-    """A version of this same thread covers steps that the history no longer has."""
+    """A later version of this thread covers steps that the history lacks, and the call is no repeat."""
 
     @property
     def end(self) -> str:
@@ -123,6 +125,7 @@ def _match(
         offset=coverage.steps - chains[coverage.chain],
         chains=chains,
         opening=opening,
+        is_same_call=bool(same_call),
         diverged=was_rewound and not same_call,
     )
 
@@ -142,7 +145,7 @@ def _place_unmatched(
     alike = [
         (version.coverage.source, versions[version.parent - 1] if version.parent else None)
         for version in versions
-        if version.coverage and _is_edit(version.coverage.opening, opening)
+        if version.coverage and _opens_alike(version.coverage.opening, opening)
     ]
     edited = [parent for came_from, parent in alike if came_from == source]
     parent = edited[-1] if edited else versions[-1] if versions else None
@@ -155,11 +158,12 @@ def _place_unmatched(
         offset=earlier.steps if earlier else 0,
         chains=chains,
         opening=opening,
+        is_same_call=False,
         diverged=bool(edited),
     )
 
 
-def _is_edit(stored: tuple[str, ...], sent: tuple[str, ...]) -> bool:
-    # Two chats may well open with the same words, so one shared step proves nothing.
+def _opens_alike(stored: tuple[str, ...], sent: tuple[str, ...]) -> bool:
+    """Tell whether two histories share their first two steps, or most. Two chats may well share one."""
     same = [old == new for old, new in zip(stored, sent, strict=False)]
     return same[:2] == [True, True] or sum(same) > max(1, len(same) / 2)

@@ -6,14 +6,7 @@ from hermes_mcp.engine.layout import find_latest_request, find_tail, lay_out_pru
 from hermes_mcp.engine.load import History, State
 from hermes_mcp.engine.request import CompactMessages, CompressRequest
 from hermes_mcp.engine.rewrite import Layout, Rewritten, rewrite
-from hermes_mcp.engine.update import (
-    Update,
-    count_least_summary,
-    find_additions,
-    is_other_work,
-    is_same_call,
-    plan_update,
-)
+from hermes_mcp.engine.update import Update, count_least_summary, find_additions, is_other_work, plan_update
 from hermes_mcp.model.versions import Edge, Pruning, Version
 from hermes_mcp.results import Reason
 
@@ -36,7 +29,7 @@ class Save:
     """Store a version, from a log, notes or pins, and leave the history as it is."""
 
     update: Update | None
-    """None if an earlier call stored just this, as `version`. The caller gets the same receipt."""
+    """None if an earlier call stored just this, as `version`. The caller gets `saved` again."""
     version: Version | None = None
     reason: Reason | None = None
     """Why the messages, if any were given, stay as they are."""
@@ -84,10 +77,7 @@ def make_plan(request: CompressRequest, history: History, state: State) -> Plan:
 
 def plan_repeat(request: CompressRequest, history: History, state: State) -> Plan:
     """Plan the last compaction again, for when a new version turns out to say the same."""
-    planner = _Planner(request, history, state)
-    return (
-        planner.replay("already_compacted") if isinstance(request, CompactMessages) else planner.save_again()
-    )
+    return _Planner(request, history, state).repeat()
 
 
 def plan_without_summary(request: CompressRequest, history: History, state: State) -> Plan:
@@ -102,7 +92,6 @@ class _Planner:
         self._request, self._history, self._state = request, history, state
         self._position = state.position
         self._additions = find_additions(request, state)
-        self._is_same_call = is_same_call(request, state)
 
     def plan_messages(self) -> Plan:
         request, history = self._request, self._history
@@ -112,54 +101,55 @@ class _Planner:
         # A caller may resend the full history, while its model sees the last compaction of it.
         size = history.tokens
         if request.trigger_tokens is not None:
-            last = self._repeat_last("below_trigger")
+            last = self._apply_last("below_trigger")
             size = min(size, self._measure(last))
             if size < request.trigger_tokens:
                 return self._store_additions(last)
         target = request.budgets.target
         if target is not None and history.tokens <= target:
             return self.leave("within_target", history.included)
-        if self._is_same_call and self._is_match_current:
-            return self.replay("already_compacted")
+        if self._position.is_same_call and self._is_match_current:
+            return self.repeat()
         if target is not None and not self._additions.notes:
             pruned = self._prune(lay_out_pruning(history, request.budgets.tail, request.settings))
             if pruned.rewritten.tokens <= target:
                 return self._store_additions(pruned)
-        return self._summarize(self._lay_out_match() if self._is_same_call else self._lay_out_anew(size))
+        return self._summarize_if_worthwhile(
+            self._lay_out_match() if self._position.is_same_call else self._lay_out_anew(size)
+        )
 
     def plan_log(self) -> Plan:
         history, parent, trigger = self._history, self._position.parent, self._request.trigger_tokens
         if not history.steps:
-            return self.save_again() if parent else self.leave("nothing_to_compact", None)
+            return self.repeat() if parent else self.leave("nothing_to_compact", None)
         if trigger is not None and sum(history.step_costs[self._position.first_unread :]) < trigger:
             return self.leave("below_trigger", parent)
-        if self._is_same_call and self._is_match_current:
-            return self.save_again()
+        if self._position.is_same_call and self._is_match_current:
+            return self.repeat()
         return Save(update=self._update(Layout(cut=len(history.steps), seen=len(history.steps))))
 
     def leave(self, reason: Reason, version: Version | None) -> Plan:
         """Plan no change to the history. New notes and pins are still stored."""
         return self._store_additions(Leave(reason=reason, version=version))
 
-    def replay(self, reason: Reason) -> Plan:
-        """Plan the session's last compaction again. New notes and pins are still stored."""
-        return self._store_additions(self._repeat_last(reason))
-
-    def save_again(self) -> Plan:
-        """Plan the receipt for what the session already holds. New notes and pins are still stored."""
+    def repeat(self) -> Plan:
+        """Plan the answer that the same call got before. New notes and pins are still stored."""
+        if isinstance(self._request, CompactMessages):
+            return self._store_additions(self._apply_last("already_compacted"))
         return Save(update=self._update(None) if self._additions else None, version=self._position.parent)
 
-    def _summarize(self, layout: Layout) -> Plan:
+    def _summarize_if_worthwhile(self, layout: Layout) -> Plan:
         """Plan a summary, unless the last one would do, or there is too little for one to replace."""
         history, target = self._history, self._request.budgets.target
         if self._cuts_as_match_did(layout) and self._is_match_current:
-            last = self._repeat_last("nothing_to_compact")
+            last = self._apply_last("nothing_to_compact")
             version = history.included if isinstance(last, Prune) else last.version
             if version is self._position.matched and (target is None or self._measure(last) <= target):
                 return self._store_additions(last)
         excerpted = self._prune(Layout(seen=layout.seen, excerpt=layout.excerpt))
         room = excerpted.rewritten.tokens - self._rewrite(layout, "").tokens
-        covers_something = layout.cut > (layout.request is not None) or history.included
+        steps_that_leave = layout.cut - (0 if layout.repeated is None else 1)
+        covers_something = steps_that_leave > 0 or history.included
         if covers_something and (room > _LEAST_ROOM or is_other_work(history, self._state)):
             return Summarize(layout=layout, update=self._update(layout))
         return self._store_additions(excerpted)
@@ -173,7 +163,7 @@ class _Planner:
         )
         return Prune(rewritten=self._rewrite(layout), record=record, reason="nothing_to_compact", update=None)
 
-    def _repeat_last(self, reason: Reason) -> Leave | Prune | Reuse:
+    def _apply_last(self, reason: Reason) -> Leave | Prune | Reuse:
         """Apply the session's last pruning, or else the matched version, to this history."""
         included, matched, chains = self._history.included, self._position.matched, self._position.chains
         pruning = self._state.session.pruning
@@ -209,7 +199,7 @@ class _Planner:
 
     @property
     def _is_match_current(self) -> bool:
-        """Whether a new version would say no more of the covered steps than the matched one does."""
+        """Whether the matched version has all that a new one would: the notes, the pins, a model's work."""
         request, position, memory = self._request, self._position, self._state.memory
         awaits_model = memory.backlog and request.has_model and request.notes is None
         is_newest = position.matched is position.parent or not isinstance(request, CompactMessages)
@@ -222,7 +212,7 @@ class _Planner:
         if not (matched and matched.coverage and matched.coverage.budgets == str(self._request.budgets)):
             return False
         last = self._lay_out_match()
-        return (layout.cut, layout.request, layout.excerpt) == (last.cut, last.request, None)
+        return (layout.cut, layout.repeated, layout.excerpt) == (last.cut, last.repeated, None)
 
     def _lay_out_anew(self, size: int) -> Layout:
         request, history = self._request, self._history
@@ -240,7 +230,7 @@ class _Planner:
         seen = position.chains.get(coverage.edge.end)
         return Layout(
             cut=cut,
-            request=find_latest_request(steps[:cut]) if coverage.request else None,
+            repeated=find_latest_request(steps[:cut]) if coverage.request else None,
             seen=len(steps) if seen is None else seen,
             excerpt=None if seen is None else coverage.edge.excerpt,
         )

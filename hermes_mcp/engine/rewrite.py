@@ -25,7 +25,7 @@ class Layout:
 
     cut: int = 0
     """Steps before it give way to the summary."""
-    request: int | None = None
+    repeated: int | None = None
     """The step before the cut whose request is repeated after the summary."""
     pruned_to: int = 0
     """Steps before it get stubs."""
@@ -94,7 +94,7 @@ def rewrite(
     else:
         before, after = _order_around_summary(history, layout.cut)
         entries = [*keep(before), (sent.format.write_user_message(summary), ("summary", summary))]
-        entries += [] if layout.request is None else [repeat_request(history, layout.request)]
+        entries += [] if layout.repeated is None else [repeat_request(history, layout.repeated)]
         entries += keep(after)
     messages = [message for message, _ in entries]
     tokens = history.message_counter.count_all(messages)
@@ -174,10 +174,10 @@ class Pruner:
         return self._replace_if_shorter(result.place, stub)
 
     def _replace_if_shorter(self, place: Place, stub: str) -> list[Edit]:
-        wire, counter = self.history.sent.format, self.history.counter
+        fmt, counter = self.history.sent.format, self.history.counter
         old = _get_value(self.history.sent.messages, place)
-        new = wire.write_result_stub(old, stub)
-        if wire.count(new, counter) >= wire.count(old, counter):
+        new = fmt.write_result_stub(old, stub)
+        if fmt.count(new, counter) >= fmt.count(old, counter):
             return []
         return [] if isinstance(old, str) and len(stub) >= len(old) else [Edit(place, new, "result", stub)]
 
@@ -189,9 +189,9 @@ class Pruner:
     def _stub_arguments(self, call: Call) -> list[Edit]:
         if not call.place or len(call.text) < _LONG_ARGUMENT_CHARS:
             return []
-        wire, count = self.history.sent.format, self.history.counter.count
+        fmt, count = self.history.sent.format, self.history.counter.count
         old = _get_value(self.history.sent.messages, call.place)
-        arguments = wire.read_arguments(old)
+        arguments = fmt.read_arguments(old)
         if not isinstance(arguments, dict):
             return []
         values = set(call.fields.values())
@@ -210,7 +210,7 @@ class Pruner:
             originals.append(original)
             return stub
 
-        new = wire.write_arguments(old, shorten(arguments))
+        new = fmt.write_arguments(old, shorten(arguments))
         return [Edit(call.place, new, "call", to_text(new), tuple(originals))] if originals else []
 
 

@@ -127,8 +127,8 @@ def _render(update: Update, memory: Memory, counter: TokenCounter) -> Draft:
         )
 
     rendered = render(update.budget)
-    if update.fallback_budget and counter.count(rendered.text) >= update.fallback_budget[0]:
-        rendered = render(update.fallback_budget[1])
+    if update.short_budget and counter.count(rendered.text) >= update.short_budget[0]:
+        rendered = render(update.short_budget[1])
     marker = read_marker(rendered.text)
     assert marker
     version = replace(update.header, digest=marker.digest, shown=rendered.shown)

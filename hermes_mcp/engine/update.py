@@ -61,7 +61,7 @@ class Update:
     tail_text: str
     """What stays in the history, which the Index need not repeat."""
     budget: int
-    fallback_budget: tuple[int, int] | None
+    short_budget: tuple[int, int] | None
     """If the summary reaches the first number of tokens, it saves nothing, and is cut to the second."""
     has_additions: bool
     is_repeat: bool
@@ -74,13 +74,6 @@ def find_additions(request: CompressRequest, state: State) -> Additions:
     is_stored = parent and parent.notes == fingerprint(notes) and not _replaces_narrative(request, state)
     pins = change_pins(state.pins, request.pin, request.unpin)
     return Additions("" if is_stored else notes, pins, pins != state.pins)
-
-
-def is_same_call(request: CompressRequest, state: State) -> bool:
-    """Tell whether the matched version was made from just this history, with these budgets."""
-    coverage = state.position.matched and state.position.matched.coverage
-    call = state.position.end, str(request.budgets)
-    return bool(coverage and (coverage.edge.end, coverage.budgets) == call)
 
 
 def is_other_work(history: History, state: State) -> bool:
@@ -103,13 +96,13 @@ def plan_update(
     if layout:
         memory = replace(memory, tail=tuple(map(make_outline, history.steps[cut:])))
     budget, warnings = _choose_budget(request, state, additions, memory, history.counter)
-    fallback_budget = None
+    short_budget = None
     if layout and isinstance(request, CompactMessages):
         rest = rewrite(history, layout, "", request.settings).tokens
         if (target := request.budgets.target) is not None:
             budget = max(count_least_summary(memory.pins, history.counter), min(budget, target - rest))
         if steps and not additions.notes:
-            fallback_budget = _choose_fallback_budget(history, state, history.tokens - rest)
+            short_budget = _choose_short_budget(history, state, history.tokens - rest)
     if additions.notes and request.base_version and not _replaces_narrative(request, state):
         stale = f"Version {len(state.session.versions)} is newer than {request.base_version}"
         warnings.append(Notice("stale_base_version", f"{stale}, so the notes were added to it."))
@@ -134,9 +127,9 @@ def plan_update(
         focus=request.focus,
         tail_text=_join_tail(history, layout) if layout else "",
         budget=budget,
-        fallback_budget=fallback_budget,
+        short_budget=short_budget,
         has_additions=bool(additions),
-        is_repeat=is_same_call(request, state) and position.matched is parent and not additions,
+        is_repeat=position.is_same_call and position.matched is parent and not additions,
         warnings=warnings,
     )
 
@@ -196,7 +189,7 @@ def _count_notes(memory: Memory, notes: str, counter: TokenCounter) -> int:
     return count_items([*written, *new.items], counter) + file_tokens
 
 
-def _choose_fallback_budget(history: History, state: State, replaced: int) -> tuple[int, int] | None:
+def _choose_short_budget(history: History, state: State, replaced: int) -> tuple[int, int] | None:
     """Let a short history get a short summary, unless that would cut down the summary of other work."""
     shrunk, parent = int(replaced * _SHORT_HISTORY_SHARE), state.position.parent
     if (
@@ -251,7 +244,7 @@ def _make_coverage(
         chain=position.get_chain(cut),
         steps=position.number_step(cut - 1),
         edge=Edge(end=position.end, excerpt=layout.excerpt),
-        request="" if layout.request is None else fingerprint(history.steps[layout.request].request),
+        request="" if layout.repeated is None else fingerprint(history.steps[layout.repeated].request),
         budgets=str(request.budgets),
         opening=() if earlier else position.opening,
     )

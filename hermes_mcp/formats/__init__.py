@@ -1,7 +1,8 @@
 """Wire formats: choose the one that a history is in, read it into steps, or refuse it."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 
@@ -14,7 +15,7 @@ _MODULES = ("openai_chat", "anthropic", "responses", "claude_code")
 """Each has a `FORMAT`. A message goes to the first that recognizes it, and plain text to the first of all."""
 
 FORMATS: dict[str, Format] = {
-    wire.name: wire for wire in (import_module(f"{__name__}.{name}").FORMAT for name in _MODULES)
+    fmt.name: fmt for fmt in (import_module(f"{__name__}.{name}").FORMAT for name in _MODULES)
 }
 
 _PROSE = re.compile(r"\w \w|[^\x00-\x7f]")
@@ -36,18 +37,18 @@ class ParsedMessages:
 
 def parse_messages(messages: Sequence[Message], format_name: str | None = None) -> ParsedMessages:
     """Read messages in the named or the detected format. Raises `InputError` if no format reads them."""
-    wire = _choose_format(messages, format_name)
+    fmt = _choose_format(messages, format_name)
     for index, message in enumerate(messages):
-        if not wire.is_message(message):
-            raise _explain_refusal(f"messages[{index}] is not a message: it has no `{wire.role_key}`")
-    if messages and not any(map(wire.is_turn, messages)):
+        if not fmt.is_message(message):
+            raise _explain_refusal(f"messages[{index}] is not a message: it has no `{fmt.role_key}`")
+    if messages and not any(map(fmt.is_turn, messages)):
         raise _explain_refusal(
-            f"`messages` is not a conversation: messages[0] has no `{wire.role_key}`, nor has any other"
+            f"`messages` is not a conversation: messages[0] has no `{fmt.role_key}`, nor has any other"
         )
     builder = StepBuilder(len(messages))
     for index, message in enumerate(messages):
-        wire.read(builder, index, message)
-    parsed = ParsedMessages(wire, messages, builder.build_steps(), builder.passages, builder.list_faults())
+        fmt.read(builder, index, message)
+    parsed = ParsedMessages(fmt, messages, builder.build_steps(), builder.passages, builder.list_faults())
     _refuse_foreign_shapes(parsed)
     return parsed
 
@@ -56,11 +57,11 @@ def _choose_format(messages: Sequence[Message], name: str | None) -> Format:
     """Detect the format, or check the named one. A mixture is refused: it would part calls from results."""
     signs: dict[str, int] = {}
     for index, message in enumerate(messages):
-        for wire in FORMATS.values():
-            if wire.recognizes(message):
-                signs.setdefault(wire.name, index)
+        for fmt in FORMATS.values():
+            if fmt.recognizes(message):
+                signs.setdefault(fmt.name, index)
                 break
-    likely = (wire.name for message in messages for wire in FORMATS.values() if wire.resembles(message))
+    likely = (fmt.name for message in messages for fmt in FORMATS.values() if fmt.resembles(message))
     chosen = name or next(iter(signs), None) or next(likely, None) or next(iter(FORMATS))
     for sign, index in signs.items():
         if sign != chosen and not FORMATS[chosen].recognizes(messages[index]):
@@ -74,28 +75,49 @@ def _choose_format(messages: Sequence[Message], name: str | None) -> Format:
 def _refuse_foreign_shapes(parsed: ParsedMessages) -> None:
     """Raise if the messages only look like the format, so that a summary would miss what they say.
 
-    One message is enough if it holds an unread call, or prose and no content at all. An odd content may
-    be an oddity inside the format, which is archived; it counts only if most messages have one.
+    One message is enough if it has a sure sign of another API. An unreadable content may be an oddity inside
+    the format, and is archived. It counts only if most messages have one, or most of one speaker's.
     """
-    wire = parsed.format
+    fmt = parsed.format
     fixed = {index for step in parsed.steps if step.role == "fixed" for index in step.messages}
-    odd: list[tuple[int, str]] = []
-    for index, (message, passages) in enumerate(zip(parsed.messages, parsed.passages, strict=True)):
-        if index in fixed or any(map(_is_tool_use, passages)):
+    spoken = [index for index in range(len(parsed.messages)) if index not in fixed]
+    unreadable: dict[int, str] = {}
+    for index in spoken:
+        message, passages = parsed.messages[index], parsed.passages[index]
+        if any(map(_is_tool_use, passages)):
             continue
-        if key := wire.find_foreign_call(message):
-            raise _explain_foreign(index, f"it holds a tool call or a result under `{key}`")
+        if sign := fmt.find_foreign_sign(message):
+            raise _explain_foreign(index, sign)
         if passages:
-            if wire.has_foreign_content(message) and not isinstance(passages[0], Result):
-                odd.append((index, "its content is neither text nor typed blocks with their `text`"))
-        elif unread := wire.find_unread(message, ReadTexts()):
-            texts = {str(name): to_text(value) for name, value in unread.items()}
-            longest = max(texts, key=lambda name: len(texts[name]))
-            odd.append((index, f"its text is under {longest[:40]!r}"))
-            if not wire.has_content(message) and any(map(_PROSE.search, texts.values())):
-                raise _explain_foreign(*odd[-1])
-    if 2 * len(odd) > len(parsed.messages) - len(fixed):
-        raise _explain_foreign(*odd[0])
+            if fmt.has_foreign_content(message) and not isinstance(passages[0], Result):
+                unreadable[index] = "its content is neither text nor typed blocks with their `text`"
+        elif elsewhere := _find_text_elsewhere(fmt, message):
+            unreadable[index] = f"its text is under {max(elsewhere, key=lambda k: len(elsewhere[k]))[:40]!r}"
+            if not fmt.has_content(message) and any(map(_PROSE.search, elsewhere.values())):
+                raise _explain_foreign(index, unreadable[index])
+    if unreadable and _is_prevalent(unreadable, spoken, parsed):
+        raise _explain_foreign(*next(iter(unreadable.items())))
+    read = [passage for index in spoken for passage in parsed.passages[index]]
+    if read and all(passage.is_unknown for passage in read):
+        raise _explain_foreign(spoken[0], "it has no block of a known type, nor has any other")
+
+
+def _find_text_elsewhere(fmt: Format, message: Message) -> dict[str, str]:
+    """Find the unknown fields of a message that gave no passage. Beside a content, only prose counts."""
+    leftovers = fmt.find_leftovers(message, ReadTexts()) or {}
+    texts = {str(key): to_text(value) for key, value in leftovers.items() if key not in fmt.content_keys}
+    return {key: text for key, text in texts.items() if _PROSE.search(text) or not fmt.has_content(message)}
+
+
+def _is_prevalent(some: Collection[int], spoken: Sequence[int], parsed: ParsedMessages) -> bool:
+    """Tell whether some messages are most of all, or are several and most of one role's."""
+
+    def count_roles(indexes: Iterable[int]) -> Counter[str]:
+        return Counter(to_text(parsed.messages[index].get(parsed.format.role_key)) for index in indexes)
+
+    totals = count_roles(spoken)
+    by_role = (count > 1 and 2 * count > totals[role] for role, count in count_roles(some).items())
+    return 2 * len(some) > len(spoken) or any(by_role)
 
 
 def _is_tool_use(passage: Passage) -> bool:
@@ -107,5 +129,5 @@ def _explain_foreign(index: int, cause: str) -> InputError:
 
 
 def _explain_refusal(fault: str) -> InputError:
-    shapes = "; ".join(wire.shape for wire in FORMATS.values())
+    shapes = "; ".join(fmt.shape for fmt in FORMATS.values())
     return InputError(f"{fault}. Convert the history to one of these: {shapes}.")

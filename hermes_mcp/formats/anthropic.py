@@ -44,7 +44,7 @@ class Anthropic(BlockFormat):
             passages = _read_reply(index, message)
             builder.add_reply(index, passages + find_calls_in_text(passages), joins=True)
             if has_block(content, "compaction"):
-                builder.fix_reply()
+                builder.mark_reply_fixed()
 
     def strip_thinking(self, message: Message) -> Message | None:
         # A signature covers everything before it, so after an edit the provider refuses the block.

@@ -19,8 +19,8 @@ from hermes_mcp.text.tokens import TokenCounter
 
 _JSON = json.JSONEncoder(ensure_ascii=False)
 _MESSAGE_OVERHEAD = 3
-_READ_LEVELS = 6
-"""No reader looks deeper than: message, its list, a result, that one's list, a block, its text."""
+_READ_LEVELS = 5
+"""No reader looks deeper into a message than: its list, a result, that one's list, a block, its text."""
 
 
 class Format(ABC):
@@ -34,7 +34,7 @@ class Format(ABC):
     content_keys = frozenset({"content"})
     """The keys of a message under which `read` finds what it says."""
     block_keys: frozenset[str] = frozenset()
-    """Further keys that `read` follows inside those."""
+    """Further keys, inside those, that lead to blocks with framing of their own, or to parts of one text."""
     framing_keys = frozenset({"role", "type", "id"})
     """Keys that only the provider has a use for. Any other that `read` passes over is archived."""
     system_follows_user = False
@@ -46,7 +46,7 @@ class Format(ABC):
 
     @abstractmethod
     def recognizes(self, message: Message) -> bool:
-        """Tell whether a message can only be of this format. One such message decides for the history."""
+        """Tell whether a message has a sure sign of this format. One such message decides for the history."""
 
     def resembles(self, message: Message) -> bool:
         """Tell whether a message hints at this format. That decides only if no format recognizes any."""
@@ -68,53 +68,65 @@ class Format(ABC):
         """Tell whether a message's content is of a shape that `read` can only keep as JSON."""
         return False
 
-    def find_foreign_call(self, message: Message) -> str | None:
-        """Find a key by which a message holds a call or a result that `read` does not see as one."""
+    def find_foreign_sign(self, message: Message) -> str | None:
+        """Say why a message is surely another API's, such as a call that `read` does not see as one."""
         return None
 
     # Reading
 
     @abstractmethod
     def read(self, builder: StepBuilder, index: int, message: Message) -> None:
-        """Give `builder` the passages of `messages[index]`. `blocks.py` has functions that make them."""
+        """Give `builder` the passages of `messages[index]`, each message once.
 
-    def read_arguments(self, wire: Any) -> Any:
+        Make them with `read_content`, `read_call` and `read_result`. Text in the user's role goes through
+        `read_user_text`, which tells the person from the host and recognizes our summary.
+        """
+
+    def read_arguments(self, encoded: Any) -> Any:
         """Decode a call's arguments, as found at the call's place."""
-        return wire
+        return encoded
 
     def to_archived_text(self, block: Any) -> str:
         """Return the text under which `read` keeps a block that it does not take apart."""
         return to_text(block)
 
-    def find_unread(self, message: Message, read: ReadTexts) -> Message | None:
+    def find_leftovers(self, message: Message, read: ReadTexts) -> Message | None:
         """Find all that a message holds beyond the texts in `read` and its framing.
 
         It looks at the message itself, so it also finds what a faulty `read` has missed.
         """
-        unread: Message | None = self._find_unread(message, read, _READ_LEVELS)
-        return unread
+        left = self._sift_object(message, read, _READ_LEVELS)
+        return left if left and self.to_archived_text(message) not in read.whole else None
 
-    def _find_unread(self, value: Any, read: ReadTexts, levels: int) -> Any:
-        """Return what is left of a value, or None. `levels` is 0 inside a field that is not known."""
-        if isinstance(value, str):
-            is_read = value in read.whole or not value.strip() or (levels and read.has_lines(value))
-            return None if is_read else value
-        deeper = levels and levels - 1
+    def _sift_object(self, value: dict[str, Any], read: ReadTexts, levels: int) -> dict[str, Any]:
+        """Return the fields of a message or a block that are neither read nor framing."""
+        left = {}
+        for key, entry in value.items():
+            is_read = entry is None or (isinstance(entry, str) and entry in read.whole)
+            if is_read or (key in self.framing_keys and _is_machine_value(entry)):
+                continue
+            if levels and (key in self.content_keys or key in self.block_keys):
+                rest = self._sift_content(entry, read, levels - 1)
+            else:
+                rest = read.sift(entry)
+                if rest is not None and to_text(entry) in read.whole:  # such as a call's arguments
+                    rest = None
+            if rest is not None:
+                left[key] = rest
+        return left
+
+    def _sift_content(self, value: Any, read: ReadTexts, levels: int) -> Any:
+        """Return what is left of a value that `read` looks into, or None."""
         rest: Any
-        if isinstance(value, list):
-            rest = [left for entry in value if (left := self._find_unread(entry, read, deeper)) is not None]
-        elif isinstance(value, dict):
-            rest = {}
-            for key, entry in value.items():
-                if not (levels and key in self.framing_keys):
-                    is_known = key in self.content_keys or key in self.block_keys
-                    if (left := self._find_unread(entry, read, deeper if is_known else 0)) is not None:
-                        rest[key] = left
+        if isinstance(value, dict):
+            rest = self._sift_object(value, read, levels) or None
+        elif isinstance(value, list) and levels:
+            sifted = (self._sift_content(entry, read, levels - 1) for entry in value)
+            rest = [entry for entry in sifted if entry is not None] or None
         else:
-            return None if levels and to_text(value) in read.whole else value
-        if rest and levels and self._find_unread(self.to_archived_text(value), read, levels) is None:
-            return None
-        return rest or None
+            rest = read.sift(value)
+        # It may have been kept as JSON, or joined with other blocks into one result.
+        return None if rest is None or read.has_lines(self.to_archived_text(value)) else rest
 
     # Counting
 
@@ -186,11 +198,12 @@ class StepBuilder:
         reply.passages += passages
         for passage in passages:
             if isinstance(passage, Call):
-                reply.unanswered += [len(reply.calls)] * passage.needs_result
+                if passage.needs_result:
+                    reply.unanswered.append(len(reply.calls))
                 reply.calls.append(passage)
                 self._callers[passage.id] = len(self._steps) - 1
 
-    def fix_reply(self) -> None:
+    def mark_reply_fixed(self) -> None:
         """Keep the current reply for good. It supersedes any that was fixed before it."""
         if self._signed:
             self._signed.role = "assistant"
@@ -202,7 +215,7 @@ class StepBuilder:
         if reply := self._reply:
             for position in reply.unanswered:
                 call = reply.calls[position]
-                if call.id == call_id if call_id else tool in ("", call.tool):
+                if (call.id == call_id) if call_id else (tool in ("", call.tool)):
                     reply.unanswered.remove(position)
                     return position, call
         if not tool:
@@ -307,36 +320,49 @@ def _continues(reply: _OpenStep, passages: list[Passage]) -> bool:
 
 
 class ReadTexts:
-    """The texts of a step's passages, against which `Format.find_unread` holds the step's messages."""
+    """The texts that were read from a step, against which `Format.find_leftovers` holds its messages."""
 
     def __init__(self, step: Step | None = None) -> None:
-        self.whole = {passage.text for passage in step.passages} if step else set()
+        self._passages = step.passages if step else ()
+        self.whole = {passage.text for passage in self._passages}
         for call, result in step.pair_calls() if step else ():
-            self.whole.add(call.wire)
+            self.whole.update((call.wire, *call.fields.values()))
             if call.text or result:  # either is archived with the tool's name
                 self.whole.add(call.tool)
 
+    def sift(self, value: Any) -> Any:
+        """Return a value without the texts that were read, or None if nothing is left of it."""
+        if isinstance(value, str):
+            return None if value in self.whole or not value.strip() else value
+        if isinstance(value, list):
+            return [rest for entry in value if (rest := self.sift(entry)) is not None] or None
+        if isinstance(value, dict):
+            return {
+                key: rest for key, entry in value.items() if (rest := self.sift(entry)) is not None
+            } or None
+        return value
+
     def has_lines(self, text: str) -> bool:
-        """Tell whether every line of a text was read, as when a result's blocks were joined."""
-        return self._lines.issuperset(map(str.strip, text.split("\n")))
+        """Tell whether a text was read whole, or each of its lines as part of a longer one."""
+        return text in self.whole or self._lines.issuperset(map(str.strip, text.split("\n")))
 
     @cached_property
     def _lines(self) -> set[str]:
-        return {"", *(line.strip() for text in self.whole for line in text.split("\n"))}
+        return {"", *(line.strip() for passage in self._passages for line in passage.text.split("\n"))}
 
 
 class MessageCounter:
     """Counts whole messages of one format, each of them once."""
 
-    def __init__(self, wire: Format, counter: TokenCounter) -> None:
-        self._wire, self._counter = wire, counter
+    def __init__(self, fmt: Format, counter: TokenCounter) -> None:
+        self._fmt, self._counter = fmt, counter
         self._known: dict[int, tuple[int, Message]] = {}
         """By identity. The message is held so that no other can take its id."""
 
     def count(self, message: Message) -> int:
         known = self._known.get(id(message))
         if known is None:
-            unscaled = _MESSAGE_OVERHEAD + self._wire.count(message, self._counter)
+            unscaled = _MESSAGE_OVERHEAD + self._fmt.count(message, self._counter)
             known = self._known[id(message)] = math.ceil(unscaled * self._counter.scale), message
         return known[0]
 
@@ -349,3 +375,12 @@ def to_text(value: Any) -> str:
     if value is None:
         return ""
     return value if isinstance(value, str) else _JSON.encode(value)
+
+
+def _is_machine_value(value: Any) -> bool:
+    """Tell whether a value is like an id or a mark, and not somebody's data under a key of the same name."""
+    if isinstance(value, str):
+        return " " not in value and value.isascii()
+    if isinstance(value, dict):
+        return "type" in value and all(map(_is_machine_value, value.values()))
+    return not isinstance(value, list) or all(map(_is_machine_value, value))

@@ -59,16 +59,21 @@ _NAMED_RESULT = re.compile(
 _OBSERVATION = re.compile(r"observation:", re.IGNORECASE)
 
 _FOREIGN_CALL_KEYS = frozenset(
-    {"toolCallId", "toolCalls", "toolInvocation", "toolInvocations"}  # the AI SDK, Pi, clients in camelCase
+    {"callId", "toolCallId", "toolCalls", "toolInvocation", "toolInvocations"}  # SDKs in JavaScript
     | {"toolUse", "toolResult", "functionCall", "functionResponse", "function_response"}  # Bedrock, Gemini
 )
+_FOREIGN_CALL_NAME = re.compile(
+    r"(?!tool_result)(?:tool|function)[-_]?(?:call(?:_output|_result)?|result|response|invocation)",
+    re.IGNORECASE,
+)
+"""A role or a block's type that other APIs give to calls and results."""
 
 
 class BlockFormat(Format):
     """A format whose messages have a `role`, and a `content` of text or typed blocks."""
 
-    block_keys = frozenset({"text", "thinking", "input"})
-    framing_keys = Format.framing_keys | _OPAQUE_KEYS | {"cache_control", "is_error", "isMeta"}
+    block_keys = frozenset({"text", "thinking"})
+    framing_keys = Format.framing_keys | _OPAQUE_KEYS | {"cache_control", "is_error", "isMeta", "caller"}
     specially_counted_keys = _OPAQUE_KEYS | {"cache_control", "input", "arguments"}
 
     def has_foreign_content(self, message: Message) -> bool:
@@ -77,13 +82,19 @@ class BlockFormat(Format):
             return not (_is_typed(content) or isinstance(content.get("text"), str))
         return isinstance(content, list) and bool(content) and not any(map(_is_typed, content))
 
-    def find_foreign_call(self, message: Message) -> str | None:
+    def find_foreign_sign(self, message: Message) -> str | None:
+        role = to_text(message.get("role"))
+        if role != role.lower() and role.lower() in (*USER_ROLES, *SYSTEM_ROLES):
+            return f"its role is {role!r}, not {role.lower()!r}"
         lists = (message[key] for key in ("content", "parts") if isinstance(message.get(key), list))
-        parts = (part for part in chain([message], *lists) if isinstance(part, dict))
-        return next((key for part in parts for key in part if key in _FOREIGN_CALL_KEYS and part[key]), None)
+        blocks = [block for block in chain(*lists) if isinstance(block, dict)]
+        keys = (key for part in (message, *blocks) for key in part if key in _FOREIGN_CALL_KEYS and part[key])
+        names = filter(_FOREIGN_CALL_NAME.fullmatch, (role, *map(get_block_type, blocks)))
+        found = next(chain(keys, names), None)
+        return f"it holds a tool call or a result as `{found}`" if found else None
 
-    def read_arguments(self, wire: Any) -> Any:
-        return _decode_arguments(wire)
+    def read_arguments(self, encoded: Any) -> Any:
+        return _decode_arguments(encoded)
 
     def to_archived_text(self, block: Any) -> str:
         return to_text(_strip_cache_control(block))
@@ -92,8 +103,10 @@ class BlockFormat(Format):
         if isinstance(value, str):
             is_data_url = value.startswith("data:") and ";base64," in value[:100] and " " not in value
             return MEDIA_TOKENS if is_data_url else counter.count_unscaled(value)
+        if isinstance(value, list):
+            return sum([self.count(entry, counter) for entry in value])
         if not isinstance(value, dict):
-            return super().count(value, counter)
+            return 0 if value is None else 1
         if _is_media(value):
             return MEDIA_TOKENS
         tokens, special = 0, self.specially_counted_keys
@@ -113,12 +126,11 @@ class BlockFormat(Format):
         return self.count(value, counter)
 
     def count_sealed_thinking(self, message: Message) -> int:
-        content = message.get("content")
-        return sum(
-            count_opaque(to_text(part.get("encrypted_content") or part.get("signature")))
-            for part in (message, *(content if isinstance(content, list) else ()))
-            if isinstance(part, dict) and part.get("type") in ("reasoning", "thinking")
-        )
+        content, tokens = message.get("content"), 0
+        for part in (message, *content) if isinstance(content, list) else (message,):
+            if isinstance(part, dict) and part.get("type") in ("reasoning", "thinking"):
+                tokens += count_opaque(to_text(part.get("encrypted_content") or part.get("signature")))
+        return tokens
 
     def write_user_message(self, text: str) -> Message:
         return {"role": "user", "content": text}
@@ -148,7 +160,10 @@ def get_block_type(block: Any) -> str:
 
 
 def has_block(content: Any, *types: str) -> bool:
-    return isinstance(content, list) and any(get_block_type(block) in types for block in content)
+    for block in content if isinstance(content, list) else ():
+        if isinstance(block, dict) and block.get("type") in types:
+            return True
+    return False
 
 
 def _is_typed(block: Any) -> bool:
@@ -167,6 +182,8 @@ def read_block(kind: Kind, block: Any, place: Place) -> list[Passage]:
     if isinstance(block, dict) and _is_media(block):
         return [make_passage("media", to_text(_strip_cache_control(block)), place)]
     text, _ = _locate_text(_strip_cache_control(block), place)
+    if isinstance(block, dict) and not isinstance(block.get("text"), str):
+        return [replace(make_passage(kind, text), is_unknown=True)]
     return [make_passage(kind, text)] if text.strip() else []
 
 

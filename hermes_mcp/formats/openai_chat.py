@@ -32,7 +32,7 @@ class OpenAIChat(BlockFormat):
         {"content", "refusal", "audio", "tool_calls", "function_call"}
         | {"reasoning", "reasoning_content", "reasoning_details", "thinking_blocks"}
     )
-    block_keys = BlockFormat.block_keys | {"function", "custom", "arguments"}
+    block_keys = BlockFormat.block_keys | {"function", "custom"}
     framing_keys = BlockFormat.framing_keys | {"tool_call_ids", "index"}
 
     def recognizes(self, message: Message) -> bool:

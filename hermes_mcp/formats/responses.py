@@ -18,20 +18,14 @@ from hermes_mcp.model.conversation import Message, Passage, make_passage
 from hermes_mcp.text.tokens import MEDIA_TOKENS, TokenCounter
 
 _TEXT_OUTPUTS = ("function_call_output", "custom_tool_call_output", "local_shell_call_output")
+_SPEAKERS = (*SYSTEM_ROLES, *USER_ROLES, "ai", "assistant", "tool")
 _ARGUMENT_KEYS = ("arguments", "input", "action", "operation", "code", "queries", "revised_prompt")
 
 
 class Responses(BlockFormat):
     name = "responses"
     shape = "OpenAI Responses items (such as `message`, `function_call` and `function_call_output`)"
-    block_keys = BlockFormat.block_keys | {
-        *_ARGUMENT_KEYS,
-        "summary",
-        "output",
-        "outputs",
-        "results",
-        "tools",
-    }
+    block_keys = BlockFormat.block_keys | {"summary", "output", "outputs", "results", "tools"}
     framing_keys = BlockFormat.framing_keys | {"approval_request_id"}
     specially_counted_keys = BlockFormat.specially_counted_keys | {"result"}
 
@@ -50,6 +44,11 @@ class Responses(BlockFormat):
     def has_content(self, item: Message) -> bool:
         return "content" in item or get_block_type(item) not in ("", "message")
 
+    def find_foreign_sign(self, item: Message) -> str | None:
+        if "role" not in item and item["type"] in _SPEAKERS:  # as LangChain saves a message
+            return f"it has the `type` {item['type']!r} in place of a `role`"
+        return super().find_foreign_sign(item)
+
     def read(self, builder: StepBuilder, index: int, item: Message) -> None:
         kind, role, place = get_block_type(item), item.get("role"), (index, "content")
         if role in SYSTEM_ROLES:
@@ -60,7 +59,7 @@ class Responses(BlockFormat):
             _read_output(builder, index, item)
         elif kind.startswith("compaction"):
             builder.add_reply(index, [], joins=False)
-            builder.fix_reply()
+            builder.mark_reply_fixed()
         else:
             builder.add_reply(index, _read_reply(index, item), joins=True)
 

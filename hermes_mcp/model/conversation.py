@@ -44,6 +44,8 @@ class Passage:
     """The part of `text` that the person typed."""
     place: Place | None = None
     """Where a stub may be written. None if the provider would refuse one."""
+    is_unknown: bool = False
+    """It is the JSON of a block that the format does not know."""
     is_signed: bool = False
     """It is thinking that the format's `strip_thinking` removes."""
 

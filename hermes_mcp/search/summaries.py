@@ -39,7 +39,7 @@ def get_summary(arguments: SummaryArguments, store: Store, caller: Caller) -> st
 def _explain_no_summary(store: Store, session_id: str) -> NotFoundError:
     if store.read_session(session_id).exists:
         return NotFoundError(
-            f"Session {session_id!r} has archived originals but no summary yet. Call compress_"
+            f"Session {session_id!r} has archived originals but no summary yet. Call compress_context."
         )
     names = [session.session_id for session in store.list_sessions(1_000)]
     similar = difflib.get_close_matches(session_id.lower(), names, 1, 0.7)

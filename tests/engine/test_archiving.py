@@ -52,6 +52,17 @@ async def test_an_unknown_field_of_any_object_stays_or_is_archived(request, form
     assert [word for word in words if word not in kept] == []
 
 
+@pytest.mark.parametrize("key", ["id", "index", "signature"])
+@pytest.mark.parametrize("value", ["Yours, the numbat", {"note": "numbat"}, ["numbat 設定"]])
+async def test_data_under_a_key_of_the_framing_is_archived(compactor, compress, key, value):
+    messages = history("openai", REQUEST, *work(9))
+    messages[1][key] = value
+
+    await compress(messages)
+
+    assert "other fields of a message" in await compactor.recall(query="numbat")
+
+
 async def test_what_no_passage_holds_is_found_by_recall_at_its_step(compactor, compress):
     failed = {
         "type": "mcp_call",

@@ -145,3 +145,9 @@ async def test_an_original_that_a_new_session_inherits_keeps_its_speaker(compact
     assert "result of read(diary.txt)" in first_hit(
         await compactor.recall(query="spare key", session_id="fork")
     )
+
+
+async def test_a_session_that_was_only_pruned_says_how_to_get_a_summary(compactor, prune):
+    await prune(history("openai", user("Go."), *work(4)), session_id="s")
+    with pytest.raises(NotFoundError, match=r"no summary yet\. Call compress_context\.$"):
+        await compactor.get_summary(session_id="s")

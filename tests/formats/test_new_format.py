@@ -56,7 +56,8 @@ async def test_it_is_detected_compacted_and_continued(messages):
 
     assert result.messages == [{"from": "person", "says": result.summary}, messages[0], *messages[-2:]]
     assert "Never call the supplier." in result.summary and "0.csv: read" in result.summary
-    assert "faint static" in await compactor.recall(query="static")
+    assert (await compactor.recall(query="static")).endswith('> {"got": {"signal": "faint static"}}')
+    assert "other fields" not in await compactor.recall(query="cat 0.csv")
     again = await compactor.compress_context(messages=result.messages, tail_tokens=500)
     assert (again.reason, again.session_id) == ("already_compacted", result.session_id)
 

@@ -76,6 +76,34 @@ FOREIGN = {
         "typed blocks",
     ),
     "LangChain": ([{"type": "human", "data": {"content": TEXT}}], 0, "not a conversation"),
+    "LangChain, then one more": ([{"type": "human", "content": TEXT}, *asked()], 0, "in place of a `role`"),
+    "LangChain blocks": (
+        asked({"role": "assistant", "content": [{"type": "tool_call", "id": "c1"}]}),
+        1,
+        "`tool_call`",
+    ),
+    "Agents JS": (
+        asked({"type": "function_call", "callId": "c1"}, {"type": "function_call_result", "callId": "c1"}),
+        2,
+        "`callId`",
+    ),
+    "a call as a block": (
+        asked({"role": "model", "content": [{"type": "function_call"}]}),
+        1,
+        "`function_call`",
+    ),
+    "a result as a role": (asked({"role": "tool-response", "content": TEXT}), 1, "`tool-response`"),
+    "roles in capitals": (chat(lambda text: {"content": text}, ("USER", "ASSISTANT")), 0, "not 'user'"),
+    "one speaker of two": (
+        [{"role": "user", "content": None, "text": TEXT}, {"role": "assistant", "content": TEXT}] * 3,
+        0,
+        "under 'text'",
+    ),
+    "no known block": (
+        chat(lambda text: {"content": [{"type": "md", "md": text}]}),
+        0,
+        "no block of a known",
+    ),
     "nested": (chat(lambda text: {"message": {"content": text}}), 0, "under 'message'"),
     "another key": (chat(lambda text: {"text": text}), 0, "under 'text'"),
     "single words": (chat(lambda text: {"body": "yes"}), 0, "under 'body'"),
@@ -117,6 +145,7 @@ ODDITIES = {
     "empty fields of a foreign name": {"role": "assistant", "content": "Hi.", "toolCalls": []},
     "an empty message": {"role": "assistant", "content": None, "id": "m1"},
     "a lone block": {"role": "user", "content": {"type": "text", "text": TEXT}},
+    "pictures beside the content": {"role": "user", "content": "", "images": ["QUJD" * 9]},
     "a free role": {"role": "WebSurfer", "content": TEXT},
 }
 
@@ -139,3 +168,9 @@ async def test_a_known_format_may_be_full_of_unknown_blocks_and_fields(format, o
 )
 async def test_one_odd_message_does_not_refuse_the_rest(odd):
     assert (await Compactor().compress_context(messages=asked(odd), tail_tokens=0)).status == "compacted"
+
+
+async def test_openais_spoken_replies_are_no_foreign_shape():
+    spoken = {"role": "assistant", "content": None, "audio": {"id": "a1", "transcript": TEXT}}
+    messages = [{"role": "user", "content": "Go on."}, spoken] * 6
+    assert (await Compactor().compress_context(messages=messages, tail_tokens=0)).status == "compacted"

@@ -156,7 +156,7 @@ def _read_history(found: JsonValues, name: str) -> SavedHistory:
 
 
 def _is_turn(entry: Record) -> bool:
-    return any(wire.is_turn(entry) for wire in FORMATS.values())
+    return any(fmt.is_turn(entry) for fmt in FORMATS.values())
 
 
 def _find_history_key(body: Record) -> str | None:
@@ -172,7 +172,7 @@ def _find_fault(entry: Any) -> str | None:
         return "is a list of its own"
     if not isinstance(entry, dict):
         return "is not an object"
-    if any(wire.is_message(entry) for wire in FORMATS.values()):
+    if any(fmt.is_message(entry) for fmt in FORMATS.values()):
         return None
     return "is a whole request, one of several" if _find_history_key(entry) else "has no `role` or `type`"
 
