@@ -56,6 +56,7 @@ async def _answer(event: "HookEvent", home: Path | None) -> dict[str, Any] | Non
     follows_compaction = (event.hook_event_name, event.source) == ("SessionStart", "compact")
     store = open_database(home).open_store()
     if follows_compaction and (versions := store.read_session(session_id).versions):
-        text = render_reminder(store.read_memory(session_id, len(versions)), _REMINDER_BYTES)
+        _, memory = store.read_version(session_id, len(versions))
+        text = render_reminder(memory, _REMINDER_BYTES)
         return {"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": text}}
     return None

@@ -62,8 +62,9 @@ class _Archive:
 
     def add(self, passage: Passage, position: int, source: Call | str | None = None) -> None:
         """Add a passage of the step at `position`. Its source is the call that it is or answers."""
-        is_new = passage.ref not in self._held and passage.ref not in self._new
-        if is_new and (passage.text or isinstance(passage, Result)):
+        if passage.ref in self._held or passage.ref in self._new:
+            return
+        if passage.text or isinstance(passage, Result):
             self._new[passage.ref] = Original(
                 passage.ref,
                 passage.text,

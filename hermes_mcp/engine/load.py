@@ -187,8 +187,10 @@ def _load_versions(request: CompressRequest, history: History, state: State, sto
     session_id, versions, position = state.session_id, state.session.versions, state.position
     if not versions:
         return state
-    memory = store.read_memory(session_id, position.parent.number) if position.parent else Memory()
-    newest = memory if position.parent is versions[-1] else store.read_memory(session_id, len(versions))
+    summaries, memory = {}, Memory()
+    if parent := position.parent:
+        summaries[parent.number], memory = store.read_version(session_id, parent.number)
+    newest = memory if parent is versions[-1] else store.read_version(session_id, len(versions))[1]
     state = replace(state, memory=memory, pins=newest.pins)
     if memory.backlog and request.has_model and not (request.notes or request.dry_run):
         state = replace(state, backlog=_rebuild_steps(memory.backlog.steps, store))
@@ -198,8 +200,10 @@ def _load_versions(request: CompressRequest, history: History, state: State, sto
         sent = set(map(hash_step, history.steps))
         tail = _rebuild_steps(memory.tail, store)
         state = replace(state, unsent_tail=[step for step in tail if hash_step(step) not in sent])
-    numbers = {version.number for version in (position.matched, position.parent, history.included) if version}
-    return replace(state, summaries={number: store.read_summary(session_id, number) for number in numbers})
+    for version in (position.matched, history.included):
+        if version and version.number not in summaries:
+            summaries[version.number] = store.read_summary(session_id, version.number)
+    return replace(state, summaries=summaries)
 
 
 def _rebuild_steps(outlines: Sequence[StepOutline], store: Store) -> list[Step]:

@@ -19,6 +19,7 @@ from hermes_mcp.text.tokens import TokenCounter
 
 _JSON = json.JSONEncoder(ensure_ascii=False)
 _MESSAGE_OVERHEAD = 3
+_NO_STEP = Step("user", ())
 _READ_LEVELS = 5
 """No reader looks deeper into a message than: its list, a result, that one's list, a block, its text."""
 
@@ -102,8 +103,9 @@ class Format(ABC):
         """Return the fields of a message or a block that are neither read nor framing."""
         left = {}
         for key, entry in value.items():
-            is_read = entry is None or (isinstance(entry, str) and entry in read.whole)
-            if is_read or (key in self.framing_keys and _is_machine_value(entry)):
+            if key in self.framing_keys and _is_machine_value(entry):
+                continue
+            if entry is None or (isinstance(entry, str) and entry in read.whole):
                 continue
             if levels and (key in self.content_keys or key in self.block_keys):
                 rest = self._sift_content(entry, read, levels - 1)
@@ -322,12 +324,13 @@ def _continues(reply: _OpenStep, passages: list[Passage]) -> bool:
 class ReadTexts:
     """The texts that were read from a step, against which `Format.find_leftovers` holds its messages."""
 
-    def __init__(self, step: Step | None = None) -> None:
-        self._passages = step.passages if step else ()
+    def __init__(self, step: Step = _NO_STEP) -> None:
+        self._passages = step.passages
         self.whole = {passage.text for passage in self._passages}
-        for call, result in step.pair_calls() if step else ():
-            self.whole.update((call.wire, *call.fields.values()))
-            if call.text or result:  # either is archived with the tool's name
+        answered = {result.call for result in step.results}
+        for position, call in enumerate(step.calls):
+            self.whole.update(call.fields.values(), (call.wire,))
+            if call.text or position in answered:  # either is archived with the tool's name
                 self.whole.add(call.tool)
 
     def sift(self, value: Any) -> Any:

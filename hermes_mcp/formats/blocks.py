@@ -111,7 +111,12 @@ class BlockFormat(Format):
             return MEDIA_TOKENS
         tokens, special = 0, self.specially_counted_keys
         for key, entry in value.items():
-            tokens += self.count_field(value, key, counter) if key in special else self.count(entry, counter)
+            if key in special:
+                tokens += self.count_field(value, key, counter)
+            elif isinstance(entry, str) and not entry.startswith("data:"):  # most fields, so spare a call
+                tokens += counter.count_unscaled(entry)
+            else:
+                tokens += self.count(entry, counter)
         return tokens
 
     def count_field(self, owner: dict[str, Any], key: str, counter: TokenCounter) -> int:
@@ -299,7 +304,7 @@ def read_result(
     """Read a result, and then any media in it. `place` leads to `content`, which a stub replaces."""
     texts, media = [], []
     is_block_list = isinstance(content, list) and all(get_block_type(block) for block in content)
-    for _, block in walk_blocks(content if is_block_list else to_text(content), ()):
+    for block in content if is_block_list else [to_text(content)]:
         if isinstance(block, dict) and _is_media(block):
             media.append(make_passage("media", to_text(_strip_cache_control(block))))
             texts.append(f"[{block['type']} {media[-1].ref}]")

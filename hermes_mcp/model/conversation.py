@@ -109,6 +109,12 @@ class Step:
     passages: tuple[Passage, ...]
     messages: tuple[int, ...] = ()
     """Indexes into the history."""
+    calls: list[Call] = field(init=False, repr=False, compare=False)
+    results: list[Result] = field(init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "calls", [found for found in self.passages if isinstance(found, Call)])
+        object.__setattr__(self, "results", [found for found in self.passages if isinstance(found, Result)])
 
     @property
     def typed(self) -> str:
@@ -118,14 +124,6 @@ class Step:
     def request(self) -> str:
         """What the person typed as a message, not as an answer inside a tool's result."""
         return "\n".join(passage.typed for passage in self.passages if passage.kind == "user")
-
-    @property
-    def calls(self) -> list[Call]:
-        return [passage for passage in self.passages if isinstance(passage, Call)]
-
-    @property
-    def results(self) -> list[Result]:
-        return [passage for passage in self.passages if isinstance(passage, Result)]
 
     @property
     def awaits_result(self) -> bool:

@@ -139,8 +139,8 @@ class Store(Protocol):
     def read_summary(self, session_id: str, number: int) -> str:
         """Return a version's summary, or raise `NotFoundError`."""
 
-    def read_memory(self, session_id: str, number: int) -> Memory:
-        """Return a version's memory, or raise `NotFoundError`."""
+    def read_version(self, session_id: str, number: int) -> tuple[str, Memory]:
+        """Return a version's summary and its memory, or raise `NotFoundError`."""
 
     def read_texts(self, refs: Collection[str]) -> dict[str, str]:
         """Return the exact text of each ref that is archived."""

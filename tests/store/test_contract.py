@@ -36,7 +36,8 @@ def test_what_is_committed_is_read_back_by_another_instance(reopen, store):
     session = reopened.read_session("work")
     assert (session.versions, session.refs) == ([new.version], {ref})
     assert reopened.read_texts([ref, make_ref("never stored")]) == {ref: text}
-    assert (reopened.read_summary("work", 1), reopened.read_memory("work", 1)) == (new.summary, new.memory)
+    assert reopened.read_summary("work", 1) == new.summary
+    assert reopened.read_version("work", 1) == (new.summary, new.memory)
 
 
 def test_a_version_whose_number_is_taken_stores_nothing(store):
@@ -70,7 +71,7 @@ def test_an_owner_sees_nothing_of_another(database, store):
         None,
     )
     assert other.search(["walrus"], None).rarity == {}
-    for read in (other.read_summary, other.read_memory):
+    for read in (other.read_summary, other.read_version):
         with pytest.raises(NotFoundError):
             read("work", 1)
 

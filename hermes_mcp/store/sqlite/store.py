@@ -64,9 +64,10 @@ class SqliteStore:
     def read_summary(self, session_id: str, number: int) -> str:
         return unpack(self._read_blobs(session_id, number)[0])
 
-    def read_memory(self, session_id: str, number: int) -> Memory:
+    def read_version(self, session_id: str, number: int) -> tuple[str, Memory]:
         summary, memory = self._read_blobs(session_id, number)
-        return unpack_memory(memory, unpack(summary))
+        text = unpack(summary)
+        return text, unpack_memory(memory, text)
 
     def read_texts(self, refs: Collection[str]) -> dict[str, str]:
         return {ref: unpack(body) for ref, body in self._read_originals("body", refs)}
