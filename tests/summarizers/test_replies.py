@@ -1,11 +1,10 @@
 """Whatever the server or the model does, the call ends in a valid history."""
 
 import socket
-from pathlib import Path
+from importlib.resources import files
 
 import pytest
 
-from hermes_mcp import summarizers
 from hermes_mcp.errors import NotFoundError, SummarizerError
 from tests.summarizers.histories import assert_fell_back, turns, until, user, warning_of
 from tests.support.scripted_model import Drop, Fail, Raw, Say, summary
@@ -86,9 +85,8 @@ async def test_a_dressed_up_reply_gives_the_same_summary_as_a_plain_one(model, c
 
 
 async def test_a_model_that_echoes_its_instructions_falls_back(model, compress):
-    model.script = lambda request: (
-        Path(summarizers.__file__).with_name("prompts").joinpath("summary.md").read_text()
-    )
+    instructions = (files("hermes_mcp.summarizers.llm") / "prompts" / "summary.md").read_text()
+    model.script = lambda request: instructions
     assert_fell_back(await compress(turns(1)), "not a summary")
 
 
