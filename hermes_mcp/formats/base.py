@@ -33,7 +33,7 @@ class Format(ABC):
     """What its messages look like, for the error that refuses a history."""
     role_key = "role"
     content_keys = frozenset({"content"})
-    """The keys of a message under which `read` finds what it says."""
+    """The keys under which a message says something. What `read` passes over there is still archived."""
     block_keys: frozenset[str] = frozenset()
     """Further keys, inside those, that lead to blocks with framing of their own, or to parts of one text."""
     framing_keys = frozenset({"role", "type", "id"})

@@ -30,7 +30,8 @@ class OpenAIChat(BlockFormat):
     shape = "OpenAI chat messages (`role`, `content`, `tool_calls`, `tool_call_id`)"
     content_keys = frozenset(
         {"content", "refusal", "audio", "tool_calls", "function_call"}
-        | {"reasoning", "reasoning_content", "reasoning_details", "thinking_blocks"}
+        | {"reasoning", "reasoning_content", "reasoning_details", "reasoning_text"}
+        | {"thinking", "thinking_blocks"}
     )
     block_keys = BlockFormat.block_keys | {"function", "custom"}
     framing_keys = BlockFormat.framing_keys | {"tool_call_ids", "index"}

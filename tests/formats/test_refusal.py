@@ -174,3 +174,14 @@ async def test_openais_spoken_replies_are_no_foreign_shape():
     spoken = {"role": "assistant", "content": None, "audio": {"id": "a1", "transcript": TEXT}}
     messages = [{"role": "user", "content": "Go on."}, spoken] * 6
     assert (await Compactor().compress_context(messages=messages, tail_tokens=0)).status == "compacted"
+
+
+@pytest.mark.parametrize("content", [{"content": ""}, {}])
+@pytest.mark.parametrize("key", ["reasoning", "reasoning_content", "reasoning_text", "thinking"])
+async def test_a_reply_that_only_thinks_is_no_foreign_shape(key, content):
+    thought = {"role": "assistant", **content, key: f"The walrus owes the sum. {TEXT}"}
+    messages = [{"role": "user", "content": "Go on."}, thought] * 6
+    result = await Compactor().compress_context(messages=messages, session_id="s", tail_tokens=0)
+
+    assert result.status == "compacted"
+    assert "owes the sum" in await Compactor().recall(query="walrus", session_id="s")
