@@ -16,7 +16,7 @@ from hermes_mcp.arguments import (
 )
 from hermes_mcp.engine.compress import compress
 from hermes_mcp.engine.prune import prune
-from hermes_mcp.engine.request import Caller, parse_compress, parse_prune
+from hermes_mcp.engine.request import Caller, CompressRequest, parse_compress, parse_prune
 from hermes_mcp.engine.summarize import ModelAccess
 from hermes_mcp.results import CompactionResult
 from hermes_mcp.search.recall import recall
@@ -49,14 +49,13 @@ class Compactor:
 
     async def compress_context(self, /, **arguments: Unpack[CompressArguments]) -> CompactionResult:
         """Replace older turns with a summary, or store one from a host's log or from notes."""
-        valid = await asyncio.to_thread(
-            validate_arguments, CompressArguments, arguments, self.settings.limits
-        )
         model = self._open_model()
-        request = await asyncio.to_thread(
-            parse_compress, valid, self.settings, self._caller, has_model=bool(model)
-        )
-        return await compress(request, self._store, model)
+
+        def parse() -> CompressRequest:
+            valid = validate_arguments(CompressArguments, arguments, self.settings.limits)
+            return parse_compress(valid, self.settings, self._caller, has_model=bool(model))
+
+        return await compress(await asyncio.to_thread(parse), self._store, model)
 
     async def prune_tool_outputs(self, /, **arguments: Unpack[PruneArguments]) -> CompactionResult:
         """Replace old tool results with one-line stubs. No model is called."""
