@@ -65,6 +65,7 @@ class TranscriptSettings(_Section):
 
 class StoreSettings(_Section):
     retention_days: int = Field(default=0, ge=0)
+    archive: Literal["everything", "what_leaves"] = "everything"
 
 
 class ServerSettings(_Section):
