@@ -145,6 +145,10 @@ class _Cleaner:
             return value if value.isascii() else replace_surrogates(value)
         if value is None or isinstance(value, int | float):
             return value
+        if isinstance(value, bytes):  # boto3 and google-genai give images and signatures so
+            self._room -= len(value)
+            self._check_room()
+            return value
         if depth >= self._limits.max_depth:
             raise InputError(
                 f"The input is nested more than {self._limits.max_depth} deep (limits.max_depth)."

@@ -4,13 +4,16 @@ It keeps the rule that nothing leaves the context unless it is archived. No earl
 this one compares the messages that go back with those that came, before the caller sees them.
 """
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from hermes_mcp.engine.load import History, State
+from hermes_mcp.engine.request import Request
 from hermes_mcp.engine.stubs import describe_without_secrets
+from hermes_mcp.formats import read_messages
 from hermes_mcp.formats.base import ReadTexts, to_text
-from hermes_mcp.model.conversation import Call, Message, Original, Passage, Result, make_passage
+from hermes_mcp.model.conversation import REF_PATTERN, Call, Message, Original, Passage, Result, make_passage
 from hermes_mcp.model.versions import Pruning
 from hermes_mcp.results import CompactionResult
 from hermes_mcp.store.protocol import Commit, NewVersion, Store
@@ -28,15 +31,20 @@ class Outcome:
     pruning: Pruning | None = None
     extra: Sequence[Passage] = ()
     """Notes, and the arguments that stubs point to."""
+    summarized: int | None = 0
+    """How many of the history's first steps the new version has read. None for all."""
 
 
-def commit(outcome: Outcome, history: History, state: State, store: Store) -> None:
+def commit(outcome: Outcome, request: Request, history: History, state: State, store: Store) -> None:
     """Store an outcome and the history's originals, all or nothing. Raises `VersionConflictError`."""
     result = outcome.result
     if result.status == "unchanged" and not state.is_named:
         return  # nothing left, and no later call will look for this session
     archive = _Archive(history, state)
-    archive.add_steps()
+    if request.archives_all:
+        archive.add_steps()
+    elif result.status != "unchanged":
+        archive.add_what_leaves(outcome.summarized, result.messages)
     for passage in outcome.extra:
         archive.add(passage, len(history.steps) - 1)
     if result.messages is not None:
@@ -68,7 +76,8 @@ class _Archive:
             self._new[passage.ref] = Original(
                 passage.ref,
                 passage.text,
-                self._history.counter.count_passage(passage),
+                # The count is of the text itself, which is not what a call or an image costs.
+                0 if passage.kind in ("call", "media") else self._history.counter.count_passage(passage),
                 passage.kind,
                 describe_without_secrets(source, 60) if isinstance(source, Call) else source or "",
                 max(self._position.number_step(position), 0),
@@ -78,6 +87,17 @@ class _Archive:
         for position, step in enumerate(self._history.steps):
             for passage, call in step.walk_passages():
                 self.add(passage, position, call)
+
+    def add_what_leaves(self, summarized: int | None, returned: Sequence[Message] | None) -> None:
+        """Add the steps that a summary has read, and any other passage that does not go back whole."""
+        kept = read_messages(returned or [], self._history.sent.format).steps
+        staying = {passage.ref for step in kept for passage in step.passages}
+        shown = set(re.findall(REF_PATTERN, "\n".join(p.as_sent for step in kept for p in step.passages)))
+        for position, step in enumerate(self._history.steps):
+            is_read = summarized is None or position < summarized
+            for passage, call in step.walk_passages():
+                if is_read or passage.ref not in staying or passage.ref in shown:
+                    self.add(passage, position, call)
 
     def add_leftovers(self, returned: Iterable[Message]) -> None:
         """Add whatever no passage holds of each message that does not go back untouched."""
@@ -89,7 +109,7 @@ class _Archive:
         for step in stored:
             if not gone.isdisjoint(step.messages):
                 read.update(dict.fromkeys(step.messages, ReadTexts(step)))
-        positions = {index: at for at, step in enumerate(self._history.steps) for index in step.messages}
+        positions = self._history.positions
         for index in sorted(gone):
             if leftovers := sent.format.find_leftovers(sent.messages[index], read.get(index) or ReadTexts()):
                 self.add(make_passage("host", to_text(leftovers)), positions.get(index, 0), _LEFTOVERS)

@@ -39,5 +39,5 @@ def _finish_and_commit(
 ) -> CompactionResult:
     outcome = finish(request, history, state, plan, draft)
     if not request.dry_run:
-        commit(outcome, history, state, store)
+        commit(outcome, request, history, state, store)
     return outcome.result

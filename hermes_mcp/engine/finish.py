@@ -1,6 +1,6 @@
 """Finish, the fourth stage: judge a draft, decide the status, and make the result. It is pure."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 from hermes_mcp.engine.commit import Outcome
@@ -23,25 +23,34 @@ def finish(
     state: State,
     plan: Plan,
     draft: Draft | None,
-    warnings: Sequence[Notice] = (),
+    discarded: Draft | None = None,
 ) -> Outcome:
-    """Turn a plan and its draft into the answer and what to store. `warnings` are of a discarded draft."""
+    """Turn a plan and its draft into the answer and what to store. A `discarded` draft still has its cost."""
     rewritten = _apply_plan(request, history, plan, draft)
     smaller = rewritten if rewritten and rewritten.tokens < history.tokens else None
     if draft and (other := _discard_draft(request, history, state, plan, draft, is_smaller=bool(smaller))):
         # That summary will not be used, so it must not count as covering anything.
         notes_and_pins = summarize_without_model(other.update, history.counter) if other.update else None
-        return finish(request, history, state, other, notes_and_pins, draft.warnings)
+        return finish(request, history, state, other, notes_and_pins, draft)
 
     status = _decide_status(request, history, plan, is_smaller=bool(smaller))
-    warnings = [*_warn_of_input(request, history, state), *warnings, *(draft.warnings if draft else ())]
+    drafts = [written for written in (discarded, draft) if written]
+    warnings = [
+        *_warn_of_input(request, history, state),
+        *(w for written in drafts for w in written.warnings),
+    ]
     result = _make_result(request, history, state, plan, draft, status, smaller, warnings)
+    result = replace(result, usage=drafts[0].usage if drafts else None)
     pruning = plan.record if isinstance(plan, Prune) and smaller else None
     if draft and not draft.new.version.coverage:
         pruning = pruning or state.session.pruning  # notes and pins alone leave it in force
     notes = plan.update and plan.update.notes and plan.update.notes.text
     extra = [make_passage("notes", notes)] if notes else []
-    return Outcome(result, draft.new if draft else None, pruning, extra)
+    extra += smaller.originals if smaller else ()
+    summarized = (
+        plan.layout.cut if isinstance(plan, Summarize) else 0 if result.messages is not None else None
+    )
+    return Outcome(result, draft.new if draft else None, pruning, extra, summarized)
 
 
 def _decide_status(request: CompressRequest, history: History, plan: Plan, *, is_smaller: bool) -> Status:
@@ -127,7 +136,6 @@ def _make_result(
         summary=summary if version and has_messages else None,
         tokens_before=history.tokens,
         tokens_after=None if status == "saved" else tokens_after,
-        usage=draft.usage if draft else None,
         report=replace(report, tokens_after=None) if status == "saved" else report,
         warnings=warnings,
     )
@@ -163,12 +171,12 @@ def _warn_of_size(request: CompressRequest, tokens_after: int) -> Iterator[Notic
     if target is not None and tokens_after > target:
         yield Notice(
             "target_not_reached",
-            "What must be kept (system messages, pins, the latest request and the newest step) "
+            "What must be kept (system messages, pins, open calls, the latest request and the newest step) "
             f"comes to {tokens_after:,} tokens, over the target of {target:,}.",
         )
     elif trigger and tokens_after >= trigger:
         yield Notice(
             "still_over_trigger",
             f"The result has {tokens_after:,} tokens, so the next turn will cross the trigger again. "
-            "Raise `trigger_tokens`, or set `target_tokens` well below it.",
+            "Raise `trigger_tokens`, or lower `tail_tokens` or leave it out.",
         )

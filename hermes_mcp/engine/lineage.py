@@ -5,12 +5,13 @@ that it covers. The versions made from one growing history are a thread. A sessi
 it is fed by several chats, or by a host's log and its plugin.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, islice
 
 from hermes_mcp.model.conversation import Call, Step, fingerprint
-from hermes_mcp.model.versions import Source, Version
+from hermes_mcp.model.versions import Coverage, Source, Version
 
 _OPENING_STEPS = 64
 
@@ -43,6 +44,11 @@ class Position:
         """The chain over the whole history."""
         return next(reversed(self.chains))
 
+    @property
+    def first_chained(self) -> int:
+        """The first step that the included summary does not cover."""
+        return next(iter(self.chains.values()))
+
     def get_chain(self, position: int) -> str:
         """Return the chain over the steps before `position`."""
         return next(chain for chain, at in self.chains.items() if at >= position)
@@ -61,6 +67,11 @@ def hash_step(step: Step) -> str:
         elif passage.kind != "thinking" and not (passage.kind == "media" and step.results):
             parts.append(passage.ref)
     return fingerprint(*parts)
+
+
+def mark_passages(step: Step) -> list[str]:
+    """Name the passages by which a step is known again, even if it has lost some or joined another."""
+    return [passage.ref[-8:] for passage in step.passages if passage.kind not in ("thinking", "media")]
 
 
 def locate(
@@ -91,8 +102,7 @@ def _match(
     skipped = 0
     if included and included.coverage and included.coverage.source == source:
         # The summary stands for the steps that it covers, so the chain goes on from theirs.
-        repeats_request = bool(steps) and included.coverage.request == fingerprint(steps[0].request)
-        seed, skipped = included.coverage.chain, int(repeats_request)
+        seed, skipped = included.coverage.chain, _count_covered(steps, included.coverage)
     chains = {
         chain: at
         for at, chain in enumerate(accumulate(digests[skipped:], fingerprint, initial=seed), skipped)
@@ -128,6 +138,20 @@ def _match(
         is_same_call=bool(same_call),
         diverged=was_rewound and not same_call,
     )
+
+
+def _count_covered(steps: Sequence[Step], coverage: Coverage) -> int:
+    """Count the steps that follow a summary although it covers them: carried ones, and the request."""
+    carried, request = Counter(coverage.carried), coverage.request
+    for position, step in enumerate(steps):
+        marks = Counter(mark_passages(step) if coverage.carried else ())
+        if marks and all(count <= carried[mark] for mark, count in marks.items()):
+            carried.subtract(marks)
+        elif request == fingerprint(step.request):
+            request = ""
+        else:
+            return position
+    return len(steps)
 
 
 def _walk_ancestry(version: Version, versions: Sequence[Version]) -> Iterator[Version]:

@@ -41,6 +41,8 @@ class History:
     """A new summary must replace at least this many steps, because an old one is among them."""
     mentioned: frozenset[str]
     """The refs that stubs and unknown summaries point to."""
+    descriptions: dict[int, str] = field(default_factory=dict)
+    """What stubs and excerpts say of each result, by its identity, once that has been worked out."""
 
     @cached_property
     def tokens(self) -> int:
@@ -49,6 +51,16 @@ class History:
     @cached_property
     def step_costs(self) -> list[int]:
         return [sum(self.costs[index] for index in step.messages) for step in self.steps]
+
+    @cached_property
+    def positions(self) -> dict[int, int]:
+        """Maps the index of a message to the position of its step, if that is one of `steps`."""
+        return {index: position for position, step in enumerate(self.steps) for index in step.messages}
+
+    @cached_property
+    def opening(self) -> int:
+        """The index of the first message that is not fixed."""
+        return min((step.messages[0] for step in self.sent.steps if step.role != "fixed"), default=0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -153,12 +165,12 @@ def _drop_summaries(
 
 def _count_ahead(steps: Sequence[Step], counter: TokenCounter, store: Store) -> None:
     """Count every passage, from the archive where it can, so that a resent history is not tokenized again."""
-    wires = {
-        passage.ref: passage.as_sent for step in steps for passage in step.passages if passage.kind != "media"
-    }
-    for ref, tokens in store.read_token_counts(wires).items():
-        counter.remember(wires.pop(ref), tokens)
-    counter.count_ahead(wires.values())
+    passages = [passage for step in steps for passage in step.passages if passage.kind != "media"]
+    texts = {passage.ref: passage.text for passage in passages if passage.as_sent is passage.text}
+    for ref, tokens in store.read_token_counts(texts).items():
+        if tokens:
+            counter.remember(texts[ref], tokens)
+    counter.count_ahead(passage.as_sent for passage in passages)
 
 
 def _count_saving(sent: Step, restored: Step, counter: TokenCounter) -> int:

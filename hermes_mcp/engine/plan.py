@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass, replace
 
-from hermes_mcp.engine.layout import find_latest_request, find_tail, lay_out_pruning, lay_out_summary
+from hermes_mcp.engine.carry import find_carried
+from hermes_mcp.engine.fit import lay_out_summary
+from hermes_mcp.engine.layout import find_latest_request, find_tail, lay_out_pruning
 from hermes_mcp.engine.load import History, State
 from hermes_mcp.engine.request import CompactMessages, CompressRequest
 from hermes_mcp.engine.rewrite import Layout, Rewritten, rewrite
@@ -111,8 +113,9 @@ class _Planner:
         if self._position.is_same_call and self._is_match_current:
             return self.repeat()
         if target is not None and not self._additions.notes:
+            goal = request.budgets.goal or 0
             pruned = self._prune(lay_out_pruning(history, request.budgets.tail, request.settings))
-            if pruned.rewritten.tokens <= target:
+            if pruned.rewritten.tokens <= goal:
                 return self._store_additions(pruned)
         return self._summarize_if_worthwhile(
             self._lay_out_match() if self._position.is_same_call else self._lay_out_anew(size)
@@ -140,13 +143,13 @@ class _Planner:
 
     def _summarize_if_worthwhile(self, layout: Layout) -> Plan:
         """Plan a summary, unless the last one would do, or there is too little for one to replace."""
-        history, target = self._history, self._request.budgets.target
+        history, goal = self._history, self._request.budgets.goal
         if self._cuts_as_match_did(layout) and self._is_match_current:
             last = self._apply_last("nothing_to_compact")
             version = history.included if isinstance(last, Prune) else last.version
-            if version is self._position.matched and (target is None or self._measure(last) <= target):
+            if version is self._position.matched and (goal is None or self._measure(last) <= goal):
                 return self._store_additions(last)
-        excerpted = self._prune(Layout(seen=layout.seen, excerpt=layout.excerpt))
+        excerpted = self._prune(replace(layout, cut=0, carried=frozenset()))
         room = excerpted.rewritten.tokens - self._rewrite(layout, "").tokens
         steps_that_leave = layout.cut - (0 if layout.repeated is None else 1)
         covers_something = steps_that_leave > 0 or history.included
@@ -159,7 +162,7 @@ class _Planner:
         record = Pruning(
             version=included.number if included else None,
             chain=self._position.get_chain(layout.pruned_to),
-            edge=Edge(end=self._position.end, excerpt=layout.excerpt),
+            edge=Edge(end=self._position.end, excerpt=layout.excerpt, caps=layout.caps),
         )
         return Prune(rewritten=self._rewrite(layout), record=record, reason="nothing_to_compact", update=None)
 
@@ -172,8 +175,13 @@ class _Planner:
             and pruning.version == (included and included.number)
             and {pruning.chain, pruning.edge.end} <= chains.keys()
         ):
+            edge, seen = pruning.edge, chains[pruning.edge.end]
             layout = Layout(
-                pruned_to=chains[pruning.chain], seen=chains[pruning.edge.end], excerpt=pruning.edge.excerpt
+                request=find_latest_request(self._history.steps[:seen]),
+                pruned_to=chains[pruning.chain],
+                seen=seen,
+                caps=edge.caps,
+                excerpt=edge.excerpt,
             )
             return Prune(rewritten=self._rewrite(layout), record=None, reason=reason, update=None)
         if not (matched and matched.coverage):
@@ -212,13 +220,13 @@ class _Planner:
         if not (matched and matched.coverage and matched.coverage.budgets == str(self._request.budgets)):
             return False
         last = self._lay_out_match()
-        return (layout.cut, layout.repeated, layout.excerpt) == (last.cut, last.repeated, None)
+        return (layout.cut, layout.repeated) == (last.cut, last.repeated) and not layout.caps
 
     def _lay_out_anew(self, size: int) -> Layout:
         request, history = self._request, self._history
         cut = find_tail(history, request.budgets.tail, size, request.settings)
         if history.included or size < history.tokens:  # what has left the context does not come back
-            cut = max(cut, min(self._position.cut, len(history.steps) - 1))
+            cut = max(cut, min(self._position.cut, len(history.steps) - 1), self._position.first_chained)
         least = count_least_summary(self._additions.pins, history.counter)
         return lay_out_summary(history, cut, request.budgets, least, request.settings)
 
@@ -228,11 +236,19 @@ class _Planner:
         assert position.matched and position.matched.coverage
         coverage, cut = position.matched.coverage, max(position.cut, self._history.first_cut)
         seen = position.chains.get(coverage.edge.end)
+        edge = Edge(end="") if seen is None else coverage.edge
+        seen = len(steps) if seen is None else seen
+        carried = find_carried(self._history, cut, seen, with_holds=bool(coverage.carried) or not edge.end)
+        request = find_latest_request(steps[: cut if coverage.request else seen])
+        goal = self._request.budgets.goal
         return Layout(
             cut=cut,
-            repeated=find_latest_request(steps[:cut]) if coverage.request else None,
-            seen=len(steps) if seen is None else seen,
-            excerpt=None if seen is None else coverage.edge.excerpt,
+            carried=carried,
+            request=request,
+            seen=seen,
+            caps=edge.caps,
+            excerpt=edge.excerpt,
+            limit=goal,
         )
 
     def _measure(self, plan: Leave | Prune | Reuse) -> int:

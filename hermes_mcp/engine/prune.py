@@ -3,9 +3,10 @@
 from hermes_mcp.engine.commit import Outcome, commit
 from hermes_mcp.engine.layout import lay_out_pruning
 from hermes_mcp.engine.load import History, State, load
+from hermes_mcp.engine.pruner import Pruner
 from hermes_mcp.engine.report import make_report
 from hermes_mcp.engine.request import PruneRequest
-from hermes_mcp.engine.rewrite import Pruner, rewrite
+from hermes_mcp.engine.rewrite import rewrite
 from hermes_mcp.model.memory import Ledger
 from hermes_mcp.model.versions import Shown
 from hermes_mcp.results import CompactionResult, Reason
@@ -16,7 +17,7 @@ def prune(request: PruneRequest, store: Store) -> CompactionResult:
     history, state = load(request, store)
     outcome = _finish_pruning(request, history, state)
     if not request.dry_run:
-        commit(outcome, history, state, store)
+        commit(outcome, request, history, state, store)
     return outcome.result
 
 
@@ -42,5 +43,4 @@ def _finish_pruning(request: PruneRequest, history: History, state: State) -> Ou
         report=make_report(history, pruned, history.steps, Ledger(), Shown()),
         warnings=history.sent.faults,
     )
-    edits = pruned.edits if pruned else ()
-    return Outcome(result, extra=[original for edit in edits for original in edit.originals])
+    return Outcome(result, extra=pruned.originals if pruned else ())

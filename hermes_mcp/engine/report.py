@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from hermes_mcp.engine.load import History
 from hermes_mcp.engine.rewrite import Rewritten
 from hermes_mcp.events.outcomes import read_outcome
+from hermes_mcp.formats import read_messages
 from hermes_mcp.model.conversation import Kind, Message, Step
 from hermes_mcp.model.memory import Ledger
 from hermes_mcp.model.versions import Shown
@@ -56,6 +57,12 @@ def make_report(
 def _measure(history: History, rewritten: Rewritten) -> Iterator[tuple[Kind, int]]:
     """Yield the kind and size of each passage of a new history, from the sent ones and their edits."""
     counter, edits = history.counter, {edit.place: edit for edit in rewritten.edits}
+    if rewritten.origins is None or any(
+        edit.kind == "user" and len(edit.place) > 3 for edit in rewritten.edits
+    ):
+        for passages in read_messages(rewritten.messages, history.sent.format).passages:
+            yield from ((passage.kind, counter.count_passage(passage)) for passage in passages)
+        return
     for origin in rewritten.origins:
         if not isinstance(origin, int):
             yield origin[0], counter.count_unscaled(origin[1])

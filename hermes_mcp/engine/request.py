@@ -45,10 +45,25 @@ class Budgets:
     tail: int
     summary: int | None
     target: int | None
+    trigger: int | None = None
+    """Only if the call hands a history back."""
+    is_tail_given: bool = False
+
+    @property
+    def share_of_trigger(self) -> int:
+        """The size at or under which a compaction ends, so that there is room to work before the next."""
+        return (self.trigger or 0) * 6 // 10
+
+    @property
+    def goal(self) -> int | None:
+        """The size that a compaction aims for, if it has any."""
+        goals = [self.target, self.share_of_trigger if self.trigger and not self.is_tail_given else None]
+        return min((goal for goal in goals if goal is not None), default=None)
 
     def __str__(self) -> str:
         """Spell them as a version stores them, to tell a repeated call from a new one."""
-        return f"{self.tail}/{self.summary}/{self.target}"
+        trigger = f"/{self.trigger}/{self.is_tail_given:d}" if self.trigger else ""
+        return f"{self.tail}/{self.summary}/{self.target}{trigger}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,6 +77,8 @@ class Request:
     find_session_id: Callable[[], str | None]
     """Asked only if neither the call nor a summary in the history names the session."""
     dry_run: bool
+    archives_all: bool
+    """Originals that stay in the context are stored too."""
     settings: CompactionSettings
 
 
@@ -121,11 +138,14 @@ def parse_compress(
     common: dict[str, Any] = {
         "find_session_id": caller.find_session_id,
         "dry_run": bool(arguments.get("dry_run")),
+        "archives_all": settings.store.archive == "everything",
         "settings": settings.compaction,
         "budgets": Budgets(
             _choose_tail(arguments.get("tail_tokens"), settings),
             arguments.get("summary_tokens"),
             arguments.get("target_tokens"),
+            arguments.get("trigger_tokens") if "messages" in arguments else None,
+            is_tail_given="tail_tokens" in arguments,
         ),
         "trigger_tokens": arguments.get("trigger_tokens"),
         "notes": notes and notes.strip(),
@@ -171,6 +191,7 @@ def parse_prune(arguments: PruneArguments, settings: Settings, caller: Caller) -
         session_id=arguments.get("session_id"),
         find_session_id=caller.find_session_id,
         dry_run=bool(arguments.get("dry_run")),
+        archives_all=settings.store.archive == "everything",
         settings=settings.compaction,
         tail_tokens=_choose_tail(arguments.get("tail_tokens"), settings),
         keep_tools=[*settings.compaction.keep_tools, *(arguments.get("keep_tools") or ())],

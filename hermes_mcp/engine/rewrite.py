@@ -1,22 +1,17 @@
 """Writing the new history. What is kept equals the input, but for the edits that a layout names."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Literal
 
+from hermes_mcp.engine.carry import find_loose_blocks, list_standing
+from hermes_mcp.engine.edits import Edit, apply_edits, remove_blocks
+from hermes_mcp.engine.excerpts import Excerpter
 from hermes_mcp.engine.load import History
-from hermes_mcp.engine.stubs import (
-    write_argument_stub,
-    write_media_stub,
-    write_result_excerpt,
-    write_result_stub,
-)
-from hermes_mcp.formats.base import to_text
-from hermes_mcp.model.conversation import Call, Kind, Message, Passage, Place, Result, Step, make_passage
+from hermes_mcp.engine.pruner import Pruner
+from hermes_mcp.model.conversation import Message, Passage, Place, Step, make_passage
+from hermes_mcp.model.versions import Caps
 from hermes_mcp.settings import CompactionSettings
-
-_LONG_ARGUMENT_CHARS = 400
-_MIN_EXCERPT_TOKENS = 120
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,30 +20,33 @@ class Layout:
 
     cut: int = 0
     """Steps before it give way to the summary."""
-    repeated: int | None = None
-    """The step before the cut whose request is repeated after the summary."""
+    carried: frozenset[int] = frozenset()
+    """Steps before the cut that stay too, with stubs."""
+    request: int | None = None
+    """The step of the latest request. If that leaves, the request is repeated after the summary."""
     pruned_to: int = 0
     """Steps before it get stubs."""
     seen: int
     """How many steps there were when this layout was made. Later ones keep their thinking."""
+    caps: Caps = field(default_factory=Caps)
     excerpt: tuple[int, int] | None = None
-    """In the last step seen, results over the first number of tokens are cut to the second."""
+    """In place of caps, if the layout was stored by database 1."""
+    limit: int | None = None
+    """The tokens that the whole may have, which leaves the summary the rest."""
+
+    @property
+    def repeated(self) -> int | None:
+        leaves = self.request is not None and self.request < self.cut and self.request not in self.carried
+        return self.request if leaves else None
+
+    @property
+    def capped(self) -> list[int]:
+        """The steps whose huge texts are cut down, if there is a cap on those."""
+        newest = [self.seen - 1] if self.seen > self.cut else []
+        return sorted({*self.carried, *newest, *([] if self.request is None else [self.request])})
 
 
-@dataclass(frozen=True)
-class Edit:
-    """A shorter value for one place in the messages."""
-
-    place: Place
-    value: Any
-    kind: Kind
-    text: str
-    """What the value reads as, and of which kind, for the report."""
-    originals: tuple[Passage, ...] = ()
-    """What the value has refs to, beyond the history's own passages."""
-
-
-Origin = int | tuple[Kind, str]
+Origin = int | tuple[Literal["summary", "user"], str]
 """Where a message came from: its index among those sent, or the text that we wrote it from."""
 
 
@@ -58,10 +56,13 @@ class Rewritten:
 
     messages: list[Message]
     tokens: int
-    origins: Sequence[Origin]
+    origins: Sequence[Origin] | None
+    """None if blocks were removed, so that the passages that were sent no longer describe the messages."""
     edits: Sequence[Edit] = ()
     stripped: Collection[int] = ()
     """The indexes of the sent messages that lost their thinking."""
+    originals: Sequence[Passage] = ()
+    """What it has refs to, beyond the history's own passages."""
 
 
 def rewrite(
@@ -69,173 +70,168 @@ def rewrite(
     layout: Layout,
     summary: str | None,
     settings: CompactionSettings,
-    pruner: "Pruner | None" = None,
+    pruner: Pruner | None = None,
 ) -> Rewritten:
     """Apply a layout. Without a `summary`, every message stays and is only edited."""
-    sent, pruner = history.sent, pruner or Pruner(history, settings.keep_tools)
-    edits = pruner.make_stubs(history.steps[layout.cut : layout.pruned_to])
-    if layout.excerpt and layout.seen > layout.cut:
-        edits += pruner.make_excerpts(history.steps[layout.seen - 1], *layout.excerpt)
+    sent, steps = history.sent, history.steps
+    loose: dict[int, list[Place]] = {}
+    words: Passage | None = None
+    if summary is not None:
+        loose = find_loose_blocks(history, layout.carried, layout.cut, layout.seen, layout.request)
+        words = _separate_request(history, layout, loose)
+    edits = _make_edits(
+        history, layout, pruner or Pruner(history, settings.keep_tools), has_words=bool(words)
+    )
     if summary is None and not edits:
         return Rewritten(list(sent.messages), history.tokens, range(len(sent.messages)))
-    edited = _apply_edits(sent.messages, edits)
-    stripped: dict[int, Message | None] = {}
-    for step in () if settings.keep_thinking else history.steps[layout.cut : layout.seen]:
-        for index in step.messages:
-            if (kept := sent.format.strip_thinking(edited[index])) is not edited[index]:
-                stripped[index] = kept
+    originals = [original for edit in edits for original in edit.originals]
+    edited: list[Message | None] = list(apply_edits(sent.messages, edits))
+    for index, places in loose.items():
+        edited[index] = remove_blocks(edited[index] or {}, places)
 
-    def keep(indexes: Iterable[int]) -> list[tuple[Message, Origin]]:
-        found = ((stripped.get(index, edited[index]), index) for index in indexes)
-        return [(message, index) for message, index in found if message is not None]
-
-    if summary is None:
-        entries = keep(range(len(edited)))
-    else:
-        before, after = _order_around_summary(history, layout.cut)
-        entries = [*keep(before), (sent.format.write_user_message(summary), ("summary", summary))]
-        entries += [] if layout.repeated is None else [repeat_request(history, layout.repeated)]
-        entries += keep(after)
-    messages = [message for message, _ in entries]
-    tokens = history.message_counter.count_all(messages)
-    return Rewritten(messages, tokens, [origin for _, origin in entries], edits, stripped.keys())
-
-
-def repeat_request(history: History, position: int) -> tuple[Message, Origin]:
-    """Return the person's own message, or their words alone if it also holds results or an old summary."""
-    step = history.steps[position]
-    shares_a_summary = position < history.first_cut and any(
-        sent.messages == step.messages and sent.join_texts("summary") for sent in history.sent.steps
+    order: list[Origin] = list(range(len(edited)))
+    if summary is not None:
+        said = _cut_words(history, words, layout.caps, originals) if words else None
+        order = _order_around_summary(history, layout, summary, said)
+    entries = [
+        (message, origin)
+        for origin in order
+        if (
+            message := edited[origin]
+            if isinstance(origin, int)
+            else sent.format.write_user_message(origin[1])
+        )
+    ]
+    unsigned = {
+        index for at in (*layout.carried, *range(layout.cut, layout.seen)) for index in steps[at].messages
+    }
+    if sent.ties.has_citations:
+        entries = _mend_citations(history, entries, unsigned)
+    stripped: set[int] = set()
+    if not settings.keep_thinking:
+        entries = _strip_thinking(history, entries, unsigned, stripped)
+    messages = _join_new_neighbours(history, entries)
+    origins = None if loose else [origin for _, origin in entries]
+    return Rewritten(
+        messages, history.message_counter.count_all(messages), origins, edits, stripped, originals
     )
-    if step.role == "user" and not step.results and not shares_a_summary:
-        return history.sent.messages[step.messages[0]], step.messages[0]
-    return history.sent.format.write_user_message(step.request), ("user", step.request)
 
 
-def _order_around_summary(history: History, cut: int) -> tuple[list[int], list[int]]:
-    """List the messages that stay in front of the summary, and those that follow it and the request."""
-    sent = history.sent
-    tail = {index for step in history.steps[cut:] for index in step.messages}
-    tail_begins = min(tail, default=len(sent.messages))
-    before: list[int] = []
-    after: list[int] = []
-    opening = min((step.messages[0] for step in sent.steps if step.role != "fixed"), default=0)
-    for step in (step for step in sent.steps if step.role == "fixed"):
-        if step.messages[0] > tail_begins:
-            tail.update(step.messages)
-        else:
-            is_system = bool(step.passages) and step.passages[0].kind == "system"
-            stays_behind_user = is_system and sent.format.system_follows_user and step.messages[0] > opening
-            (after if stays_behind_user else before).extend(step.messages)
-    return before, [*after, *sorted(tail)]
+def is_persons_message(step: Step) -> bool:
+    return step.role == "user" and not step.results
 
 
-@dataclass(frozen=True)
-class Pruner:
-    """Makes the edits that shrink steps. Each depends on its own step alone, so it is the same every time."""
-
-    history: History
-    keep_tools: Collection[str] = ()
-    prune_arguments: bool = False
-
-    def make_stubs(self, steps: Iterable[Step]) -> list[Edit]:
-        """Replace results, the person's pictures and, if asked, long arguments."""
-        kept = {tool.lower() for tool in self.keep_tools}
-        edits: list[Edit] = []
-        for step in steps:
-            for found, call in step.walk_passages():
-                if isinstance(found, Result) and not (call and _is_one_of(call, kept)):
-                    edits += self._stub_result(call, found)
-            for found in step.passages:
-                if found.kind == "media" and found.place:
-                    edits += self._stub_media(found, found.place)
-                elif self.prune_arguments and isinstance(found, Call) and not _is_one_of(found, kept):
-                    edits += self._stub_arguments(found)
-        return edits
-
-    def make_excerpts(self, step: Step, over: int, size: int) -> list[Edit]:
-        """Cut each result of more than `over` tokens down to about `size`."""
-        edits: list[Edit] = []
-        counter = self.history.counter
-        for result, call in step.walk_passages():
-            if not isinstance(result, Result):
-                continue
-            tokens = counter.count(result.text)
-            if result.place and tokens > max(over, _MIN_EXCERPT_TOKENS):
-                chars = len(result.text) * max(size, _MIN_EXCERPT_TOKENS) // tokens
-                excerpt = write_result_excerpt(call, result, counter.count_with_media(result), chars)
-                edits += self._replace_if_shorter(result.place, excerpt)
-        return edits
-
-    def _stub_result(self, call: Call | None, result: Result) -> list[Edit]:
-        if not result.place or result.typed:
-            return []
-        stub = write_result_stub(call, result, self.history.counter.count_with_media(result))
-        return self._replace_if_shorter(result.place, stub)
-
-    def _replace_if_shorter(self, place: Place, stub: str) -> list[Edit]:
-        fmt, counter = self.history.sent.format, self.history.counter
-        old = _get_value(self.history.sent.messages, place)
-        new = fmt.write_result_stub(old, stub)
-        if fmt.count(new, counter) >= fmt.count(old, counter):
-            return []
-        return [] if isinstance(old, str) and len(stub) >= len(old) else [Edit(place, new, "result", stub)]
-
-    def _stub_media(self, media: Passage, place: Place) -> list[Edit]:
-        sent, stub = self.history.sent, write_media_stub(media)
-        value = sent.format.write_media_stub(sent.messages[int(place[0])], place, stub)
-        return [] if value is None else [Edit(place, value, "user", stub)]
-
-    def _stub_arguments(self, call: Call) -> list[Edit]:
-        if not call.place or len(call.text) < _LONG_ARGUMENT_CHARS:
-            return []
-        fmt, count = self.history.sent.format, self.history.counter.count
-        old = _get_value(self.history.sent.messages, call.place)
-        arguments = fmt.read_arguments(old)
-        if not isinstance(arguments, dict):
-            return []
-        values = set(call.fields.values())
-        originals: list[Passage] = []
-
-        def shorten(value: Any) -> Any:
-            if isinstance(value, dict):
-                return {key: shorten(entry) for key, entry in value.items()}
-            if isinstance(value, list):
-                return [shorten(entry) for entry in value]
-            if not isinstance(value, str) or len(value) < _LONG_ARGUMENT_CHARS or value not in values:
-                return value
-            original = make_passage("call", value)
-            if count(stub := write_argument_stub(original)) >= count(value):
-                return value
-            originals.append(original)
-            return stub
-
-        new = fmt.write_arguments(old, shorten(arguments))
-        return [Edit(call.place, new, "call", to_text(new), tuple(originals))] if originals else []
+_Entry = tuple[Message, Origin]
 
 
-def _apply_edits(messages: Sequence[Message], edits: Iterable[Edit]) -> list[Message]:
-    edited = list(messages)
-    for edit in edits:
-        index = int(edit.place[0])
-        edited[index] = _replace_value(edited[index], edit.place[1:], edit.value)
-    return edited
+def _make_edits(history: History, layout: Layout, pruner: Pruner, *, has_words: bool) -> list[Edit]:
+    steps, caps, excerpter = history.steps, layout.caps, Excerpter(history)
+    edits = pruner.make_stubs(steps[layout.cut : layout.pruned_to])
+    edits += Pruner(history).make_stubs(steps[at] for at in sorted(layout.carried - {layout.request}))
+    if layout.seen > layout.cut and layout.excerpt:
+        edits += excerpter.cut_results_by_estimate(steps[layout.seen - 1], *layout.excerpt)
+    if layout.seen > layout.cut and (caps.result_tokens, caps.images) != (None, None):
+        edits += excerpter.cut_results(steps[layout.seen - 1], caps.result_tokens, caps.images)
+    if layout.request is not None and caps.request_images is not None and not has_words:
+        edits += excerpter.cut_results(steps[layout.request], None, caps.request_images)
+    for position in layout.capped if caps.text_tokens is not None else ():
+        if not (has_words and position == layout.request):
+            edits += excerpter.cut_texts(steps[position], caps.text_tokens or 0)
+    return edits
 
 
-def _replace_value(container: Any, place: Place, value: Any) -> Any:
-    if not place:
-        return value
-    copy = container.copy()
-    copy[place[0]] = _replace_value(container[place[0]], place[1:], value)
-    return copy
+def _separate_request(history: History, layout: Layout, loose: dict[int, list[Place]]) -> Passage | None:
+    """Part what stays from any old summary. Return the request's words if its message cannot stay."""
+    staying = [*layout.carried, *([] if layout.repeated is None else [layout.repeated])]
+    words = None
+    for position in staying:
+        step = history.steps[position]
+        is_separable = position != layout.repeated or is_persons_message(step)
+        sent = (history.sent.passages[index] for index in step.messages if position < history.first_cut)
+        for summary in (passage for passages in sent for passage in passages if passage.kind == "summary"):
+            if summary.place and len(summary.place) > 2 and is_separable:
+                loose.setdefault(int(summary.place[0]), []).append(summary.place[:3])
+            else:
+                is_separable = False
+        if position == layout.repeated and not is_separable:
+            words = make_passage("user", step.request)
+    return words
 
 
-def _get_value(container: Any, place: Place) -> Any:
-    for key in place:
-        container = container.get(key) if isinstance(container, dict) else container[key]
-    return container
+def _cut_words(history: History, words: Passage, caps: Caps, originals: list[Passage]) -> str:
+    if caps.text_tokens is None or not (excerpt := Excerpter(history).cut_words(words, caps.text_tokens)):
+        return words.text
+    originals.append(words)
+    return excerpt
 
 
-def _is_one_of(call: Call, tools: Collection[str]) -> bool:
-    name = call.tool.lower()
-    return name in tools or name.rpartition("__")[2] in tools  # hosts prefix a server's tools
+def _order_around_summary(history: History, layout: Layout, summary: str, words: str | None) -> list[Origin]:
+    """Order what stays: fixed steps, the summary, carried steps and the request, and the tail."""
+    sent, steps = history.sent, history.steps
+    kept = {index for step in steps[layout.cut :] for index in step.messages}
+    tail_begins = min(kept, default=len(sent.messages))
+    kept.update(index for position in layout.carried for index in steps[position].messages)
+    request = None if layout.repeated is None else steps[layout.repeated].messages[0]
+    for step in (step for step in sent.steps if step.role == "fixed" and step.messages[0] > tail_begins):
+        kept.update(step.messages)
+    if sent.format.must_be_last(sent.messages[-1]):
+        kept.add(len(sent.messages) - 1)
+
+    before: list[Origin] = []
+    moved: list[Origin] = []
+    for step in list_standing(history, layout.seen):
+        if step.messages[0] not in kept:
+            is_system = sent.messages[step.messages[0]].get("role") in ("system", "developer")
+            follows_user = (
+                is_system and sent.format.system_follows_user and step.messages[0] > history.opening
+            )
+            (moved if follows_user else before).extend(step.messages)
+
+    after: list[Origin] = []
+    for index in _merge_request(kept, request, tail_begins):
+        if moved and index != request and sent.messages[index].get("role") != "user":
+            after, moved = [*after, *moved], []
+        after.append(("user", words) if words and index == request else index)
+    return [*before, ("summary", summary), *after, *moved]
+
+
+def _merge_request(kept: Iterable[int], request: int | None, tail_begins: int) -> list[int]:
+    """Sort indexes, with the request's before the tail."""
+    indexes = [*kept, *([] if request is None else [request])]
+    return sorted(indexes, key=lambda index: min(index, tail_begins - 0.5) if index == request else index)
+
+
+def _mend_citations(history: History, entries: list[_Entry], unsigned: set[int]) -> list[_Entry]:
+    """Mend the citations, and add each message that changes to those whose signatures no longer hold."""
+    mended = history.sent.format.mend_citations(history.sent.messages, [message for message, _ in entries])
+    for new, (old, origin) in zip(mended, entries, strict=True):
+        if new is not old and isinstance(origin, int):
+            unsigned.add(origin)
+    return [(new, origin) for new, (_, origin) in zip(mended, entries, strict=True)]
+
+
+def _strip_thinking(
+    history: History, entries: list[_Entry], unsigned: Collection[int], stripped: set[int]
+) -> list[_Entry]:
+    kept: list[_Entry] = []
+    for message, origin in entries:
+        new: Message | None = message
+        if isinstance(origin, int) and origin in unsigned:
+            new = history.sent.format.strip_thinking(message)
+            stripped.update([origin] if new is not message else [])
+        kept += [] if new is None else [(new, origin)]
+    return kept
+
+
+def _join_new_neighbours(history: History, entries: Sequence[_Entry]) -> list[Message]:
+    messages: list[Message] = []
+    previous: Origin | None = None
+    for message, origin in entries:
+        were_neighbours = isinstance(origin, int) and previous == origin - 1
+        messages += (
+            [message]
+            if were_neighbours or not messages
+            else history.sent.format.join(messages.pop(), message)
+        )
+        previous = origin
+    return messages

@@ -1,30 +1,52 @@
 """The short texts that stand in for originals, and seeing through them when they come back."""
 
+import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from hermes_mcp.events.calls import describe_call, find_target
 from hermes_mcp.events.outcomes import read_outcome
+from hermes_mcp.formats.passages import flatten
+from hermes_mcp.formats.speakers import read_user_text
 from hermes_mcp.model.conversation import REF_PATTERN, Call, Passage, Result, Step, join_fields, make_ref
 from hermes_mcp.text.redaction import redact, redact_step
 
-_STUB = re.compile(rf"\[pruned [^\n]*; recall ({REF_PATTERN})\]\s*\Z")
-_EXCERPT = re.compile(rf"\[excerpt of [^\n]*; recall ({REF_PATTERN})\]\n")
-_GAP = re.compile(r"\n\[… [\d,]+ characters left out …\]\n")
+_STUB = re.compile(rf"\[pruned [^\n]{{0,2000}}; recall ({REF_PATTERN})\]\s*+\Z")
+_EXCERPT = re.compile(rf"\[excerpt of [^\n]{{0,2000}}; recall ({REF_PATTERN})\]\n")
+_GAP = re.compile(r"\n?\[… [\d,]+ characters left out …\]\n?")
+_ATTACHMENT = "[excerpt of an attachment"
+_JSON_ARGUMENT = "[excerpt of a JSON argument"
 
 
-def write_result_stub(call: Call | None, result: Result, tokens: int) -> str:
-    return _prefix_lead(result, f"[pruned {_describe_result(call, result, tokens)}; recall {result.ref}]")
+def write_result_stub(result: Result, description: str) -> str:
+    return _prefix_lead(result, f"[pruned {description}; recall {result.ref}]")
 
 
-def write_result_excerpt(call: Call | None, result: Result, tokens: int, chars: int) -> str:
-    text = result.text[len(result.lead) :]
-    head, end = text[: chars * 2 // 3], text[len(text) - chars // 3 :]
-    label = f"[excerpt of {_describe_result(call, result, tokens)}; recall {result.ref}]"
-    return _prefix_lead(
-        result, f"{label}\n{head}\n[… {len(text) - len(head) - len(end):,} characters left out …]\n{end}"
-    )
+def label_result(result: Result, description: str) -> str:
+    return _prefix_lead(result, f"[excerpt of {description}; recall {result.ref}]")
+
+
+def label_text(passage: Passage, tokens: int) -> str:
+    opening = _ATTACHMENT if passage.is_unknown else "[excerpt of a message"
+    return f"{opening} of {tokens:,} tokens; recall {passage.ref}]"
+
+
+def label_argument(value: Passage, *, is_json: bool) -> str:
+    opening = _JSON_ARGUMENT if is_json else "[excerpt of an argument"
+    return f"{opening} of {len(value.text):,} characters: the tool got the whole; recall {value.ref}]"
+
+
+def write_excerpt(label: str, text: str, head: int, end: int) -> str:
+    """Write a label, and so many characters of a text's start and end."""
+    gap = f"[… {len(text) - head - end:,} characters left out …]"
+    return f"{label}\n{text[:head]}\n{gap}\n{text[len(text) - end :]}"
+
+
+def write_attachment_stub(result: Result, media: Passage) -> str:
+    """Write the stub of one image inside a result, from the line by which the result names it."""
+    end = result.text.index(f" {media.ref}]")
+    return f"[pruned {result.text[result.text.rindex('[', 0, end) + 1 : end]}; recall {media.ref}]"
 
 
 def write_media_stub(media: Passage) -> str:
@@ -48,34 +70,36 @@ def describe_without_secrets(call: Call | None, limit: int) -> str:
     return describe_call(call, limit)
 
 
-def _describe_result(call: Call | None, result: Result, tokens: int) -> str:
+def describe_result(call: Call | None, result: Result, tokens: int) -> str:
     outcome = read_outcome(call, result)
     if outcome.error and (clean := redact(result.text)) != result.text:
         outcome = read_outcome(call, replace(result, text=clean))
     status = "failed" if outcome.failed else "has errors" if outcome.error else "ok"
+    status = "running" if result.is_running else status
     error = f"; {outcome.error[:120]}" if outcome.error else ""
     return f"{describe_without_secrets(call, 70)}: {status}, {tokens:,} tokens{error}"
 
 
-def _find_stub_ref(passage: Passage) -> str | None:
-    """Find the ref of the original that a passage stands in for, if it is one of our stubs."""
-    if passage.kind not in ("result", "user"):
-        return None
+def _match_stand_in(text: str, start: int = 0) -> re.Match[str] | None:
+    return (_STUB.match(text, start) or _EXCERPT.match(text, start)) if text.startswith("[", start) else None
+
+
+def _find_stand_in(passage: Passage) -> re.Match[str] | None:
+    """Match the stub or the excerpt's label that a passage is or begins with. It captures the ref."""
     lead = passage.lead if isinstance(passage, Result) else ""
-    start = len(lead) + 1 if lead else 0
-    stub = _STUB.match(passage.text, start) or (
-        passage.kind == "result" and _EXCERPT.match(passage.text, start)
-    )
-    return stub[1] if stub else None
+    found = _match_stand_in(passage.text, len(lead) + 1 if lead else 0)
+    return found if found and (found.re is _EXCERPT or passage.kind in ("result", "user")) else None
 
 
 def find_stub_refs(steps: Sequence[Step]) -> Iterator[str]:
     for step in steps:
         for passage in step.passages:
             if isinstance(passage, Call):
-                yield from (stub[1] for value in passage.fields.values() if (stub := _STUB.match(value)))
-            elif ref := _find_stub_ref(passage):
-                yield ref
+                yield from (
+                    found[1] for value in passage.fields.values() if (found := _match_stand_in(value))
+                )
+            elif found := _find_stand_in(passage):
+                yield found[1]
 
 
 def restore_step(step: Step, originals: Mapping[str, str]) -> Step:
@@ -86,22 +110,59 @@ def restore_step(step: Step, originals: Mapping[str, str]) -> Step:
 
 def _restore_passage(passage: Passage, originals: Mapping[str, str]) -> Passage:
     if isinstance(passage, Call):
-        if "[pruned argument" not in passage.text:
-            return passage
-        fields = {
-            key: originals.get(stub[1], value) if (stub := _STUB.match(value)) else value
-            for key, value in passage.fields.items()
-        }
-        text = join_fields(fields)
-        return replace(passage, fields=fields, text=text, ref=make_ref(text), wire=text, place=None)
-    ref = _find_stub_ref(passage)
-    if ref is None:
+        return _restore_arguments(passage, originals)
+    found = _find_stand_in(passage)
+    if found is None:
         return passage
+    ref, is_excerpt = found[1], found.re is _EXCERPT
+    if is_excerpt and not isinstance(passage, Result):
+        return _restore_text(passage, found, originals)
     if ref not in originals:
         return replace(passage, typed="", place=None, kind="host" if passage.kind == "user" else passage.kind)
     if not isinstance(passage, Result):
         return Passage(kind="media", text=originals[ref], ref=ref)
-    excerpt = passage.text[len(passage.lead) :].partition("\n")[2].strip()
-    if not all(part in originals[ref] for part in _GAP.split(excerpt)):
-        return passage  # the caller has added to it, so it is an original of its own
-    return replace(passage, text=originals[ref], ref=ref, place=passage.place if excerpt else None)
+    if not _is_true_to(found, originals):
+        return passage
+    return replace(passage, text=originals[ref], ref=ref, place=passage.place if is_excerpt else None)
+
+
+def _restore_text(passage: Passage, found: re.Match[str], originals: Mapping[str, str]) -> Passage:
+    if not _is_true_to(found, originals):
+        return passage
+    whole = replace(passage, text=originals[found[1]], ref=found[1], typed="")
+    if passage.text.startswith(_ATTACHMENT):
+        return replace(whole, kind="host", is_unknown=True)
+    return replace(read_user_text(whole.text)[-1], place=passage.place) if passage.kind == "user" else whole
+
+
+def _restore_arguments(call: Call, originals: Mapping[str, str]) -> Call:
+    if "; recall ref:" not in call.text:
+        return call
+    fields: dict[str, str] = {}
+    for key, value in call.fields.items():
+        found = _match_stand_in(value)
+        if not (found and _is_true_to(found, originals)):
+            fields[key] = value
+        elif value.startswith(_JSON_ARGUMENT):
+            fields.update(flatten(key, _decode(originals[found[1]]), 1))
+        else:
+            fields[key] = originals[found[1]]
+    if fields == call.fields:
+        return call
+    text = join_fields(fields)
+    return replace(call, fields=fields, text=text, ref=make_ref(text), wire=text, place=None)
+
+
+def _decode(text: str) -> object:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):  # a model has imitated the label
+        return text
+
+
+def _is_true_to(found: re.Match[str], originals: Mapping[str, str]) -> bool:
+    """Tell whether the original is stored and has all that follows the label, which a caller may add to."""
+    original = originals.get(found[1])
+    return original is not None and all(
+        part in original for part in _GAP.split(found.string[found.end() :].strip())
+    )

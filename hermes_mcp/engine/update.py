@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from hermes_mcp.arguments import MIN_SUMMARY_TOKENS
 from hermes_mcp.engine.layout import find_latest_request
+from hermes_mcp.engine.lineage import mark_passages
 from hermes_mcp.engine.load import History, State
 from hermes_mcp.engine.request import CompactMessages, CompressRequest, SaveLog
 from hermes_mcp.engine.rewrite import Layout, rewrite
@@ -94,13 +95,15 @@ def plan_update(
     steps = [*state.unsent_tail, *history.steps[position.first_unread : cut]] if layout else []
     memory = _carry_memory(history, state, additions, steps, cut)
     if layout:
-        memory = replace(memory, tail=tuple(map(make_outline, history.steps[cut:])))
+        memory = replace(
+            memory, tail=tuple(map(make_outline, history.steps[cut:] if request.archives_all else ()))
+        )
     budget, warnings = _choose_budget(request, state, additions, memory, history.counter)
     short_budget = None
     if layout and isinstance(request, CompactMessages):
         rest = rewrite(history, layout, "", request.settings).tokens
-        if (target := request.budgets.target) is not None:
-            budget = max(count_least_summary(memory.pins, history.counter), min(budget, target - rest))
+        if layout.limit is not None:
+            budget = max(count_least_summary(memory.pins, history.counter), min(budget, layout.limit - rest))
         if steps and not additions.notes:
             short_budget = _choose_short_budget(history, state, history.tokens - rest)
     if additions.notes and request.base_version and not _replaces_narrative(request, state):
@@ -202,7 +205,7 @@ def _choose_short_budget(history: History, state: State, replaced: int) -> tuple
 
 
 def _join_tail(history: History, layout: Layout) -> str:
-    whole = history.steps[layout.cut : -1 if layout.excerpt else None]
+    whole = history.steps[layout.cut : -1 if layout.excerpt or layout.caps else None]
     passages = (passage for step in whole for passage in step.passages)
     return "\n".join(passage.text for passage in passages if passage.kind not in ("media", "thinking"))
 
@@ -243,7 +246,8 @@ def _make_coverage(
         thread=earlier.thread if earlier else number,
         chain=position.get_chain(cut),
         steps=position.number_step(cut - 1),
-        edge=Edge(end=position.end, excerpt=layout.excerpt),
+        edge=Edge(end=position.end, excerpt=layout.excerpt, caps=layout.caps),
+        carried=tuple(mark for at in sorted(layout.carried) for mark in mark_passages(history.steps[at])),
         request="" if layout.repeated is None else fingerprint(history.steps[layout.repeated].request),
         budgets=str(request.budgets),
         opening=() if earlier else position.opening,

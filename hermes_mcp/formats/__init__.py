@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from importlib import import_module
 
 from hermes_mcp.errors import InputError
-from hermes_mcp.formats.base import Format, ReadTexts, StepBuilder, to_text
+from hermes_mcp.formats.base import Format, ReadTexts, to_text
+from hermes_mcp.formats.steps import StepBuilder
+from hermes_mcp.formats.ties import Ties
 from hermes_mcp.model.conversation import Call, Message, Passage, Result, Step
 from hermes_mcp.results import Notice
 
-_MODULES = ("openai_chat", "anthropic", "responses", "claude_code")
+_MODULES = ("openai_chat", "anthropic", "responses", "gemini", "bedrock", "claude_code")
 """Each has a `FORMAT`. A message goes to the first that recognizes it, and plain text to the first of all."""
 
 FORMATS: dict[str, Format] = {
@@ -33,6 +35,7 @@ class ParsedMessages:
     """The same passages, message by message."""
     faults: list[Notice]
     """Calls without a result, and results without a call."""
+    ties: Ties
 
 
 def parse_messages(messages: Sequence[Message], format_name: str | None = None) -> ParsedMessages:
@@ -45,12 +48,18 @@ def parse_messages(messages: Sequence[Message], format_name: str | None = None) 
         raise _explain_refusal(
             f"`messages` is not a conversation: messages[0] has no `{fmt.role_key}`, nor has any other"
         )
+    parsed = read_messages(messages, fmt)
+    _refuse_foreign_shapes(parsed)
+    return parsed
+
+
+def read_messages(messages: Sequence[Message], fmt: Format) -> ParsedMessages:
+    """Read messages that are known to be in a format."""
     builder = StepBuilder(len(messages))
     for index, message in enumerate(messages):
         fmt.read(builder, index, message)
-    parsed = ParsedMessages(fmt, messages, builder.build_steps(), builder.passages, builder.list_faults())
-    _refuse_foreign_shapes(parsed)
-    return parsed
+    steps = builder.build_steps()
+    return ParsedMessages(fmt, messages, steps, builder.passages, builder.list_faults(), builder.ties)
 
 
 def _choose_format(messages: Sequence[Message], name: str | None) -> Format:
@@ -61,7 +70,15 @@ def _choose_format(messages: Sequence[Message], name: str | None) -> Format:
             if fmt.recognizes(message):
                 signs.setdefault(fmt.name, index)
                 break
-    likely = (fmt.name for message in messages for fmt in FORMATS.values() if fmt.resembles(message))
+    hinted = dict.fromkeys(
+        fmt
+        for message in ([] if name or signs else messages)
+        for fmt in FORMATS.values()
+        if fmt.resembles(message)
+    )
+    likely = (
+        fmt.name for fmt in hinted if not any(map(fmt.find_foreign_sign, filter(fmt.is_message, messages)))
+    )
     chosen = name or next(iter(signs), None) or next(likely, None) or next(iter(FORMATS))
     for sign, index in signs.items():
         if sign != chosen and not FORMATS[chosen].recognizes(messages[index]):

@@ -1,23 +1,25 @@
-"""The contract of a wire format: what a `Format` provides, and the `StepBuilder` that it reads into.
+"""The contract of a wire format.
 
-This file and the `read_*` functions of `blocks.py` and `speakers.py` are all that a new format needs.
+This file, the `StepBuilder` and the `read_*` functions of `passages.py` and `speakers.py` are all that a new
+format needs.
 """
 
 from __future__ import annotations
 
+import base64
 import json
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
-from hermes_mcp.model.conversation import Call, Message, Passage, Place, Result, Step
-from hermes_mcp.results import Notice
-from hermes_mcp.text.tokens import TokenCounter
+from hermes_mcp.formats.steps import StepBuilder
+from hermes_mcp.model.conversation import Message, Place, Step
+from hermes_mcp.text.tokens import TokenCounter, count_opaque
 
-_JSON = json.JSONEncoder(ensure_ascii=False)
+_JSON = json.JSONEncoder(ensure_ascii=False, default=lambda data: base64.b64encode(data).decode())
+"""Besides JSON's own types, a history may hold bytes, as boto3 and google-genai give them."""
 _MESSAGE_OVERHEAD = 3
 _NO_STEP = Step("user", ())
 _READ_LEVELS = 5
@@ -39,7 +41,7 @@ class Format(ABC):
     framing_keys = frozenset({"role", "type", "id"})
     """Keys that only the provider has a use for. Any other that `read` passes over is archived."""
     system_follows_user = False
-    """A system message in mid-history is valid only after a user message."""
+    """A system message in mid-history is valid only between a user message and a reply."""
     notes_replace_extracts = False
     """A summary with notes shows nothing extracted, because it stands in for one by the host's model."""
 
@@ -72,6 +74,10 @@ class Format(ABC):
     def find_foreign_sign(self, message: Message) -> str | None:
         """Say why a message is surely another API's, such as a call that `read` does not see as one."""
         return None
+
+    def must_be_last(self, message: Message) -> bool:
+        """Tell whether a fixed message is valid only at the end of a history."""
+        return False
 
     # Reading
 
@@ -139,6 +145,8 @@ class Format(ABC):
         if isinstance(value, dict | list):
             entries = value.values() if isinstance(value, dict) else value
             return sum(self.count(entry, counter) for entry in entries)
+        if isinstance(value, bytes):
+            return count_opaque(to_text(value))
         return 0 if value is None else 1
 
     def count_sealed_thinking(self, message: Message) -> int:
@@ -159,6 +167,10 @@ class Format(ABC):
         """Make the value that replaces an image or a file in `message`, or None if it must stay."""
         return None
 
+    def write_text_excerpt(self, old: Any, excerpt: str) -> Any:
+        """Make the value that replaces `old` at the place of a long text."""
+        return excerpt
+
     def write_arguments(self, old: Any, arguments: dict[str, Any]) -> Any:
         """Encode shortened arguments as `old` was encoded."""
         return arguments
@@ -167,158 +179,13 @@ class Format(ABC):
         """Return a message as it may follow an edit: itself, a copy with less, or None to drop it."""
         return message
 
+    def mend_citations(self, sent: Sequence[Message], kept: Sequence[Message]) -> list[Message]:
+        """Return `kept` with no citation that points past its source, now that the rest of `sent` is gone."""
+        return list(kept)
 
-class StepBuilder:
-    """Collects the passages of each message, in order, from a format's `read`.
-
-    A result is paired within its step, because call ids may repeat.
-    """
-
-    def __init__(self, size: int) -> None:
-        self.passages: list[list[Passage]] = [[] for _ in range(size)]
-        """What was read from each message."""
-        self._steps: list[_OpenStep] = []
-        self._reply: _OpenStep | None = None
-        self._signed: _OpenStep | None = None
-        self._orphans: list[int] = []
-        self._callers: dict[str, int] = {}
-        """A call's id, to the position of the last step that made it."""
-
-    def add(self, role: Literal["user", "fixed"], index: int, passages: list[Passage]) -> None:
-        """Add a user message, or a `fixed` one such as a system prompt, as a step of its own."""
-        self.passages[index] += passages
-        self._steps.append(_OpenStep(role, [index], list(passages)))
-
-    def add_reply(self, index: int, passages: list[Passage], *, joins: bool) -> None:
-        """Add an assistant message. With `joins`, the provider reads consecutive ones as one reply."""
-        self.passages[index] += passages
-        reply = self._reply
-        if not (joins and reply and reply is self._steps[-1] and _continues(reply, passages)):
-            reply = self._reply = _OpenStep("assistant")
-            self._steps.append(reply)
-        reply.messages.append(index)
-        reply.passages += passages
-        for passage in passages:
-            if isinstance(passage, Call):
-                if passage.needs_result:
-                    reply.unanswered.append(len(reply.calls))
-                reply.calls.append(passage)
-                self._callers[passage.id] = len(self._steps) - 1
-
-    def mark_reply_fixed(self) -> None:
-        """Keep the current reply for good. It supersedes any that was fixed before it."""
-        if self._signed:
-            self._signed.role = "assistant"
-        self._signed = self._steps[-1]
-        self._signed.role = "fixed"
-
-    def answer(self, index: int, *, call_id: str = "", tool: str = "") -> tuple[int | None, Call | None]:
-        """Close the open call that has this id, or else this tool's name. Pass the pair to `read_result`."""
-        if reply := self._reply:
-            for position in reply.unanswered:
-                call = reply.calls[position]
-                if (call.id == call_id) if call_id else (tool in ("", call.tool)):
-                    reply.unanswered.remove(position)
-                    return position, call
-        if not tool:
-            self._orphans.append(index)
-        return None, None
-
-    def find_open_text_call(self) -> str:
-        """Find the tool of an open call that was written as text, and so has no id."""
-        calls = [self._reply.calls[position] for position in self._reply.unanswered] if self._reply else []
-        return next((call.tool for call in calls if not call.id), "")
-
-    def reopen(self, call_id: str) -> None:
-        """Make one step of everything since a call whose result comes late."""
-        start = self._callers.get(call_id, len(self._steps))
-        step = self._steps[start] if start < len(self._steps) else None
-        if step and step is not self._reply and any(step.calls[at].id == call_id for at in step.unanswered):
-            self._fuse(start)
-
-    def add_results(self, index: int, passages: list[Passage], *, in_user_message: bool = False) -> None:
-        """Add a message that holds results to the step that made their calls."""
-        self.passages[index] += passages
-        answers = any(isinstance(passage, Result) and passage.call is not None for passage in passages)
-        step = self._reply if answers and self._reply else self._place_orphans(in_user_message)
-        if index not in step.messages[-1:]:
-            step.messages.append(index)
-        step.passages += passages
-        step.has_results = True
-
-    def build_steps(self) -> list[Step]:
-        """Return the steps. A reply of thinking alone joins the one before, since an edit removes it."""
-        steps: list[_OpenStep] = []
-        for step in self._steps:
-            only_thinks = step.role == "assistant" and all(
-                found.kind == "thinking" for found in step.passages
-            )
-            if not (only_thinks and steps and steps[-1].role != "fixed"):
-                steps.append(_OpenStep(step.role))
-            steps[-1].passages += step.passages
-            steps[-1].messages += step.messages
-        return [Step(step.role, tuple(step.passages), tuple(step.messages)) for step in steps]
-
-    def list_faults(self) -> list[Notice]:
-        aborted = [step.messages[0] for step in self._steps[:-1] if step.unanswered]
-        found = {
-            ("orphaned_result", "a result that answers no call"): self._orphans,
-            ("unanswered_call", "a call that got no result"): aborted,
-        }
-        return [
-            Notice(code, f"The input has {fault} at messages[{at[0]}] ({len(at)} in all).")
-            for (code, fault), at in found.items()
-            if at
-        ]
-
-    def _place_orphans(self, in_user_message: bool) -> _OpenStep:
-        """Choose the step for results that answer no call. A user message would merge with a summary."""
-        last = self._steps[-1] if self._steps else None
-        if last and last is self._reply and (last.unanswered or not last.has_results):
-            return last
-        if last and in_user_message and last.role != "fixed":
-            return last
-        self._steps.append(_OpenStep("assistant"))
-        return self._steps[-1]
-
-    def _fuse(self, start: int) -> None:
-        first, later = self._steps[start], self._steps[start + 1 :]
-        self._steps[start + 1 :] = [step for step in later if step.role != "assistant"]
-        self._reply = first
-        for step in later:
-            if step.role == "assistant":
-                first.absorb(step)
-                self._callers.update((step.calls[position].id, start) for position in step.unanswered)
-
-
-@dataclass
-class _OpenStep:
-    role: Literal["user", "assistant", "fixed"]
-    messages: list[int] = field(default_factory=list)
-    passages: list[Passage] = field(default_factory=list)
-    calls: list[Call] = field(default_factory=list)
-    unanswered: list[int] = field(default_factory=list)
-    has_results: bool = False
-
-    def absorb(self, later: _OpenStep) -> None:
-        shift = len(self.calls)
-        self.messages += later.messages
-        self.passages += [
-            replace(passage, call=passage.call + shift)
-            if isinstance(passage, Result) and passage.call is not None
-            else passage
-            for passage in later.passages
-        ]
-        self.calls += later.calls
-        self.unanswered += [position + shift for position in later.unanswered]
-
-
-def _continues(reply: _OpenStep, passages: list[Passage]) -> bool:
-    if reply.has_results:
-        return False
-    # Two plain messages in a row need nothing from each other, so a cut may fall between them.
-    neighbours = [*reply.passages[-1:], *[passage for passage in passages if passage.kind != "thinking"][:1]]
-    return bool(reply.calls) or [passage.kind for passage in neighbours] != ["assistant", "assistant"]
+    def join(self, first: Message, second: Message) -> list[Message]:
+        """Make valid neighbours of two messages that were not neighbours before."""
+        return [first, second]
 
 
 class ReadTexts:

@@ -1,51 +1,54 @@
-"""Typed content blocks, which OpenAI's and Anthropic's APIs share and adapters carry from one to the other.
+"""Typed content blocks, which OpenAI's and Anthropic's APIs share and adapters carry between them."""
 
-`read_call`, `read_result` and `read_content` make passages for any format.
-"""
-
-import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import chain
 from typing import Any
 
-from hermes_mcp.formats.base import Format, StepBuilder, to_text
-from hermes_mcp.formats.speakers import find_typed_in_result, read_user_text
-from hermes_mcp.model.conversation import (
-    Call,
-    Kind,
-    Message,
-    Passage,
-    Place,
-    Result,
-    join_fields,
-    make_passage,
-    make_ref,
+from hermes_mcp.formats.base import Format, to_text
+from hermes_mcp.formats.passages import (
+    Answered,
+    Attachment,
+    decode_arguments,
+    join_result,
+    read_call,
+    read_spoken,
+    read_text,
+    read_unknown,
 )
+from hermes_mcp.formats.steps import StepBuilder
+from hermes_mcp.formats.treatments import MEDIA, OTHER, WHOLE, Treatment, prunable_result
+from hermes_mcp.model.conversation import Kind, Message, Passage, Place, make_passage
 from hermes_mcp.text.tokens import MEDIA_TOKENS, TokenCounter, count_opaque
 
-_MEDIA_TYPES = frozenset(
-    {
-        "image",
-        "image_url",
-        "input_image",
-        "input_audio",
-        "file",
-        "input_file",
-        "document",
-        "computer_screenshot",
-    }
-)
-_OPAQUE_KEYS = frozenset({"signature", "encrypted_content", "id", "call_id", "tool_call_id", "tool_use_id"})
+BLOCKS: Mapping[str, Treatment] = {
+    **dict.fromkeys(("text", "input_text", "output_text", "refusal"), Treatment("text")),
+    **dict.fromkeys(
+        ("thinking", "redacted_thinking", "summary_text", "reasoning_text"), Treatment("thinking")
+    ),
+    **dict.fromkeys(("image", "image_url", "input_image", "input_audio", "input_video_reference"), MEDIA),
+    **dict.fromkeys(("document", "file", "input_file"), MEDIA),
+    # A picture has no place for a ref, and a blank one would mislead.
+    "computer_screenshot": Treatment("media"),
+    "tool_result": prunable_result(WHOLE),
+    "search_result": Treatment("other", is_prunable=True),
+    # The provider itself reads these two inside a result.
+    "tool_reference": Treatment("other", is_standing=True),
+    "browser_state": OTHER,
+    "container_upload": Treatment("other", is_standing=True),
+}
 
+_MEDIA_TYPES = frozenset(name for name, treatment in BLOCKS.items() if treatment.kind == "media")
+_READ_BY_PROVIDER = ("tool_reference", "browser_state")
+_OPAQUE_KEYS = frozenset(
+    {"signature", "encrypted_content", "encrypted_index", "encrypted_stdout", "fingerprint"}
+    | {"id", "call_id", "tool_call_id", "tool_use_id"}
+)
 
 SYSTEM_ROLES = ("system", "developer")
 USER_ROLES = ("user", "human")
 THINKING = ("thinking", "redacted_thinking")
-
-
-_MAX_ARGUMENT_DEPTH = 150
 
 # Hosts without native tool use write calls as text.
 _TEXT_CALL = re.compile(r"<function=([\w.-]+)>(.*?)(?:</function>|\Z)", re.DOTALL)
@@ -94,7 +97,7 @@ class BlockFormat(Format):
         return f"it holds a tool call or a result as `{found}`" if found else None
 
     def read_arguments(self, encoded: Any) -> Any:
-        return _decode_arguments(encoded)
+        return decode_arguments(encoded)
 
     def to_archived_text(self, block: Any) -> str:
         return to_text(_strip_cache_control(block))
@@ -106,7 +109,7 @@ class BlockFormat(Format):
         if isinstance(value, list):
             return sum([self.count(entry, counter) for entry in value])
         if not isinstance(value, dict):
-            return 0 if value is None else 1
+            return super().count(value, counter)
         if _is_media(value):
             return MEDIA_TOKENS
         tokens, special = 0, self.specially_counted_keys
@@ -143,11 +146,23 @@ class BlockFormat(Format):
     def write_text_block(self, text: str) -> dict[str, Any]:
         return {"type": "text", "text": text}
 
+    def write_result_stub(self, old: Any, stub: str) -> Any:
+        kept = [block for block in old if _is_read_by_provider(block)] if isinstance(old, list) else []
+        return [self.write_text_block(stub), *kept] if kept else stub
+
     def write_media_stub(self, message: Message, place: Place, stub: str) -> Any | None:
-        if message.get("role") != "user":
+        if message.get("role", "user") not in ("user", "tool"):
             return None
         block = self.write_text_block(stub)
         return block if isinstance(place[-1], int) else [block]
+
+    def write_text_excerpt(self, old: Any, excerpt: str) -> Any:
+        if isinstance(old, str):
+            return excerpt
+        if not isinstance(old.get("text"), str):
+            return self.write_text_block(excerpt)
+        # These count characters or tokens of the whole text.
+        return old | {key: [] for key in ("annotations", "logprobs") if old.get(key)} | {"text": excerpt}
 
     def write_arguments(self, old: Any, arguments: dict[str, Any]) -> Any:
         return to_text(arguments) if isinstance(old, str) else arguments
@@ -184,12 +199,20 @@ def _locate_text(block: Any, place: Place) -> tuple[str, Place]:
 
 
 def read_block(kind: Kind, block: Any, place: Place) -> list[Passage]:
-    if isinstance(block, dict) and _is_media(block):
+    if not isinstance(block, dict):
+        return read_text(kind, to_text(block), place if _may_be_excerpted(block) else None)
+    if isinstance(text := block.get("text"), str) and not _is_media(block):
+        return read_text(kind, text, place if _may_be_excerpted(text) else None)
+    if _is_media(block):
         return [make_passage("media", to_text(_strip_cache_control(block)), place)]
-    text, _ = _locate_text(_strip_cache_control(block), place)
-    if isinstance(block, dict) and not isinstance(block.get("text"), str):
-        return [replace(make_passage(kind, text), is_unknown=True)]
-    return [make_passage(kind, text)] if text.strip() else []
+    is_pasted = kind == "host" and block.get("type") in ("document", "search_result")
+    return [
+        replace(read_unknown(kind, to_text(_strip_cache_control(block))), place=place if is_pasted else None)
+    ]
+
+
+def _may_be_excerpted(text: Any) -> bool:
+    return isinstance(text, str) and "<function=" not in text  # that would cut calls out
 
 
 def read_content(kind: Kind, content: Any, place: Place) -> list[Passage]:
@@ -199,9 +222,8 @@ def read_content(kind: Kind, content: Any, place: Place) -> list[Passage]:
 
 def read_thinking(block: dict[str, Any], place: Place) -> list[Passage]:
     """Read one of Anthropic's signed thinking blocks."""
-    return [
-        replace(found, is_signed=True) for found in read_content("thinking", block.get("thinking"), place)
-    ]
+    thoughts = read_content("thinking", block.get("thinking"), place)
+    return [replace(found, is_signed=True, place=None) for found in thoughts]
 
 
 def strip_thinking_blocks(message: Message) -> Message:
@@ -223,25 +245,6 @@ def _strip_cache_control(block: Any) -> Any:
     return block
 
 
-def read_call(
-    tool: Any, call_id: Any, arguments: Any, place: Place | None, *, needs_result: bool = True
-) -> Call:
-    """Read a call. `arguments` are an object or its JSON text, and `place` leads to them."""
-    fields = dict(_flatten("", _decode_arguments(arguments)))
-    text = join_fields(fields)
-    return Call(
-        kind="call",
-        text=text,
-        ref=make_ref(text),
-        place=place,
-        tool=to_text(tool) or "tool",
-        id=to_text(call_id),
-        fields=fields,
-        wire=to_text(arguments),
-        needs_result=needs_result,
-    )
-
-
 def find_calls_in_text(passages: list[Passage]) -> list[Passage]:
     return [
         read_call(call[1], "", dict(_TEXT_ARGUMENT.findall(call[2])), None)
@@ -251,99 +254,67 @@ def find_calls_in_text(passages: list[Passage]) -> list[Passage]:
     ]
 
 
-def _decode_arguments(arguments: Any) -> Any:
-    """Return the object that a JSON string holds, and any other arguments as they are."""
-    if isinstance(arguments, str) and arguments.lstrip().startswith("{"):
-        try:
-            decoded = json.loads(arguments)
-            if "\\ud" in arguments or "\\uD" in arguments:
-                json.dumps(decoded, ensure_ascii=False).encode()  # half an emoji cannot be stored
-        except (ValueError, RecursionError):
-            return arguments
-        may_be_deep = arguments.count("{") + arguments.count("[") > _MAX_ARGUMENT_DEPTH
-        return arguments if may_be_deep and _is_too_deep(decoded) else decoded
-    return arguments
-
-
-def _is_too_deep(value: Any) -> bool:
-    """Check the depth of decoded arguments, since the limit on a request's cannot see into a string."""
-    level = [value]
-    for _ in range(_MAX_ARGUMENT_DEPTH):
-        nested = (entry for entry in level if isinstance(entry, dict | list))
-        level = [
-            child for entry in nested for child in (entry.values() if isinstance(entry, dict) else entry)
-        ]
-        if not level:
-            return False
-    return True
-
-
-def _flatten(key: str, value: Any, depth: int = 0) -> Iterator[tuple[str, str]]:
-    if isinstance(value, list) and any(
-        isinstance(entry, dict | list) or len(str(entry)) > 60 for entry in value
-    ):
-        value = dict(enumerate(value))
-    if isinstance(value, dict) and depth < 8:
-        for name, entry in value.items():
-            path = f"{key}.{name}" if key else str(name)
-            yield from (
-                [(path, entry)] if path and isinstance(entry, str) else _flatten(path, entry, depth + 1)
-            )
-    elif key or value:
-        yield key, "null" if value is None else to_text(value)
-
-
-def read_result(
-    answered: tuple[int | None, Call | None],
-    content: Any,
-    place: Place | None,
-    *,
-    flagged: bool = False,
-    lead: str = "",
-) -> list[Passage]:
+def read_result(answered: Answered, content: Any, place: Place | None, **terms: Any) -> list[Passage]:
     """Read a result, and then any media in it. `place` leads to `content`, which a stub replaces."""
-    texts, media = [], []
-    is_block_list = isinstance(content, list) and all(get_block_type(block) for block in content)
-    for block in content if is_block_list else [to_text(content)]:
-        if isinstance(block, dict) and _is_media(block):
-            media.append(make_passage("media", to_text(_strip_cache_control(block))))
-            texts.append(f"[{block['type']} {media[-1].ref}]")
-        else:
-            texts.append(_locate_text(_strip_cache_control(block), ())[0])
-    text, (position, call) = "\n".join(texts), answered
-    typed = find_typed_in_result(text, call, flagged=flagged)
-    result = Result(
-        kind="result",
-        text=text,
-        ref=make_ref(text),
-        typed=typed,
-        place=place,
-        call=position,
-        flagged=flagged,
-        lead=lead,
-    )
-    return [result, *media]
+    if not (isinstance(content, list) and all(map(get_block_type, content))):
+        return join_result(answered, [to_text(content)], place, **terms)
+    # What the provider reads stays beside a stub, so it is no part of the text that the stub stands for.
+    blocks = [pair for pair in enumerate(content) if not _is_read_by_provider(pair[1])]
+    if not blocks:
+        blocks, place = list(enumerate(content)), None
+    parts = [
+        Attachment(block["type"], to_text(_strip_cache_control(block)), place and (*place, position))
+        if _is_media(block)
+        else _locate_text(_strip_cache_control(block), ())[0]
+        for position, block in blocks
+    ]
+    return join_result(answered, parts, place, **terms)
+
+
+def _is_read_by_provider(block: Any) -> bool:
+    return isinstance(block, dict) and block.get("type") in _READ_BY_PROVIDER
+
+
+def hold_loaded_tools(builder: StepBuilder, index: int, references: Any) -> None:
+    """Keep the result of a tool search, without which the tools that it found are not loaded."""
+    for block in references if isinstance(references, list) else ():
+        if get_block_type(block) == "tool_reference":
+            builder.ties.hold("tool", to_text(block.get("tool_name")), (index,))
 
 
 def read_user(builder: StepBuilder, index: int, message: Message) -> None:
     """Read a user message, which belongs to the step before it if it carries any result."""
     passages: list[Passage] = []
     for place, block in walk_blocks(message.get("content"), (index, "content")):
-        if get_block_type(block) == "tool_result":
-            answered = builder.answer(index, call_id=to_text(block.get("tool_use_id")))
-            flagged = block.get("is_error") is True
-            passages += read_result(answered, block.get("content"), (*place, "content"), flagged=flagged)
+        kind = get_block_type(block)
+        if kind == "tool_result":
+            passages += _read_result_block(builder, index, block, place)
         elif not isinstance(block.get("text") if isinstance(block, dict) else block, str):
             passages += read_block("host", block, place)
+            if kind == "container_upload":
+                builder.ties.hold("upload", to_text(block.get("file_id")), place)
         else:
             text, at = _locate_text(block, place)
             found = _read_result_in_text(builder, text, at, passages[-1].text if passages else "")
             if text.strip():
-                passages += found or read_user_text(text, is_machine=message.get("isMeta") is True)
-    if any(isinstance(found, Result) for found in passages):
-        builder.add_results(index, passages, in_user_message=True)
-    else:
-        builder.add("user", index, passages)
+                passages += found or read_spoken(text, place, is_machine=message.get("isMeta") is True)
+    builder.add_user_message(index, passages)
+
+
+def _read_result_block(
+    builder: StepBuilder, index: int, block: dict[str, Any], place: Place
+) -> list[Passage]:
+    call_id, content, status = to_text(block.get("tool_use_id")), block.get("content"), block.get("status")
+    hold_loaded_tools(builder, index, content)
+    return read_result(
+        builder.answer(index, call_id=call_id),
+        content,
+        (*place, "content"),
+        flagged=block.get("is_error") is True or status == "failed",
+        is_running=status == "running",
+        call_id=call_id,
+        block=place,
+    )
 
 
 def _read_result_in_text(builder: StepBuilder, text: str, place: Place, previous: str) -> list[Passage]:

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from hermes_mcp.errors import InputError
-from hermes_mcp.formats.base import StepBuilder, to_text
-from hermes_mcp.formats.blocks import BlockFormat, read_call, read_content, read_result
-from hermes_mcp.formats.speakers import read_user_text
+from hermes_mcp.formats.base import to_text
+from hermes_mcp.formats.blocks import BlockFormat, read_content, read_result
+from hermes_mcp.formats.passages import read_call, read_spoken
+from hermes_mcp.formats.steps import StepBuilder
 from hermes_mcp.model.conversation import Message, Passage, Place
 
 
@@ -38,7 +39,7 @@ class ClaudeCode(BlockFormat):
             answered = builder.answer(index, call_id=to_text(result.get("tool_use_id")))
             flagged = result.get("isError") is True
             results += read_result(answered, result.get("text"), (*place, "text"), flagged=flagged)
-        said = read_user_text(text) if text.strip() else []
+        said = read_spoken(text, (index, "text"))
         if results:
             builder.add_results(index, results + said)
         else:

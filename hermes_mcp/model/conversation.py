@@ -66,6 +66,13 @@ class Call(Passage):
     wire: str = ""
     """The arguments in the format's own encoding."""
     needs_result: bool = True
+    """The provider refuses a history in which the next message does not answer it."""
+    stays_open: Literal["", "turn", "until_answered"] = ""
+    """How long a result may come in a later step: not at all, in the same turn, or at any time."""
+    caller: str = ""
+    """The id of the program that made it."""
+    shape: Literal["object", "typed", "text"] = "object"
+    """What its arguments must remain: any object, one with the same types of values, or any text."""
 
     @property
     def as_sent(self) -> str:
@@ -82,6 +89,16 @@ class Result(Passage):
     """The format itself marks it as an error."""
     lead: str = ""
     """The words by which a host marks a result in user text. A stub keeps them."""
+    call_id: str = ""
+    """By it, a result finds a call that stays open."""
+    block: Place | None = None
+    """Where the whole of it lies, if a history without its call may leave it out."""
+    is_running: bool = False
+    """Another result for the same call is to come."""
+    more_places: tuple[Place, ...] = ()
+    """Where the rest of its text lies, such as a `stderr`. A stub empties those."""
+    media: tuple[Passage, ...] = ()
+    """Its images and files, each with a place if a stub can stand for it alone."""
 
     @property
     def media_count(self) -> int:

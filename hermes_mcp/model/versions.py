@@ -21,13 +21,31 @@ _SUMMARY = re.compile(
 
 
 @dataclass(frozen=True, kw_only=True)
+class Caps:
+    """How far the things that must stay in a history are cut down. None is no limit."""
+
+    result_tokens: int | None = None
+    """For each result of the newest step."""
+    images: int | None = None
+    """How many stay in the newest step."""
+    request_images: int | None = None
+    """How many stay in the latest request."""
+    text_tokens: int | None = None
+    """For each huge paste, reply or argument."""
+
+    def __bool__(self) -> bool:
+        return self != Caps()
+
+
+@dataclass(frozen=True, kw_only=True)
 class Edge:
     """How the call that stored this left the newest steps, so that a replay gives the same bytes."""
 
     end: str
     """The chain over the whole history of that call."""
     excerpt: tuple[int, int] | None = None
-    """In its newest step, results over the first number of tokens were cut to the second."""
+    """Only from database 1: results over the first number of tokens were cut to about the second."""
+    caps: Caps = field(default_factory=Caps)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +63,8 @@ class Coverage:
     edge: Edge
     request: str = ""
     """The fingerprint of the request that was repeated after the summary."""
+    carried: tuple[str, ...] = ()
+    """The ends of the refs of all that was carried over the cut, by which those steps are known again."""
     budgets: str = ""
     """The call's budgets, as `Budgets` spells them."""
     opening: tuple[str, ...] = ()

@@ -5,7 +5,8 @@ import pytest
 from hermes_mcp import Compactor
 from hermes_mcp.formats import FORMATS
 from hermes_mcp.formats.base import Format
-from hermes_mcp.formats.blocks import read_call, read_content, read_result
+from hermes_mcp.formats.blocks import read_content, read_result
+from hermes_mcp.formats.passages import read_call
 from hermes_mcp.formats.speakers import read_user_text
 from tests.support.histories import filler, refs_in
 

@@ -1,0 +1,228 @@
+"""Grouping the passages that a format reads into steps, and pairing results with their calls."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from hermes_mcp.formats.ties import Ties
+from hermes_mcp.model.conversation import Call, Passage, Result, Step
+from hermes_mcp.results import Notice
+
+
+class StepBuilder:
+    """Collects the passages of each message, in order, from a format's `read`.
+
+    A result is paired within its step, because call ids may repeat. Only a call that stays open is answered
+    in a later step, which is then tied to the call's and has a copy of the call.
+    """
+
+    def __init__(self, size: int) -> None:
+        self.passages: list[list[Passage]] = [[] for _ in range(size)]
+        """What was read from each message."""
+        self.ties = Ties()
+        self._steps: list[_OpenStep] = []
+        self._reply: _OpenStep | None = None
+        self._signed: _OpenStep | None = None
+        self._orphans: list[int] = []
+        self._callers: dict[str, int] = {}
+        """A call's id, to the position of the last step that made it."""
+
+    def add(self, role: Literal["user", "fixed"], index: int, passages: list[Passage]) -> None:
+        """Add a user message, or a `fixed` one such as a system prompt, as a step of its own."""
+        self.passages[index] += passages
+        self._steps.append(_OpenStep(role, [index], list(passages)))
+
+    def add_user_message(self, index: int, passages: list[Passage]) -> None:
+        """Add a message in the user's role, which belongs to the step before it if it has any result."""
+        if any(isinstance(passage, Result) for passage in passages):
+            self.add_results(index, passages, in_user_message=True)
+        else:
+            self.add("user", index, passages)
+        self.ties.note_user_message(index)
+
+    def add_reply(self, index: int, passages: list[Passage], *, joins: bool) -> None:
+        """Add an assistant message. With `joins`, the provider reads consecutive ones as one reply."""
+        self.passages[index] += passages
+        reply = self._reply
+        if not (joins and reply and reply is self._steps[-1] and _continues(reply, passages)):
+            if self._steps and self._steps[-1].role == "user":
+                self.ties.end_turn(index)
+            reply = self._reply = _OpenStep("assistant")
+            self._steps.append(reply)
+        reply.messages.append(index)
+        self._extend(reply, index, passages)
+
+    def mark_calls_hidden(self) -> None:
+        """Say that the current reply may have calls that only the provider can see."""
+        self._steps[-1].hides_calls = True
+
+    def mark_reply_fixed(self) -> None:
+        """Keep the current reply for good. It supersedes any that was fixed before it."""
+        if self._signed:
+            self._signed.role = "assistant"
+        self._signed = self._steps[-1]
+        self._signed.role = "fixed"
+
+    def answer(self, index: int, *, call_id: str = "", tool: str = "") -> tuple[int | None, Call | None]:
+        """Close the open call that has this id, or else this tool's name. Pass the pair to `read_result`."""
+        if reply := self._reply:
+            for position in reply.unanswered:
+                call = reply.calls[position]
+                if (call.id == call_id) if call_id else (tool in ("", call.tool)):
+                    reply.unanswered.remove(position)
+                    return position, call
+        if late := self.ties.find_open_call(call_id):
+            return None, late
+        if not (tool or (self._steps and self._steps[-1].hides_calls)):
+            self._orphans.append(index)
+        return None, None
+
+    def answer_by_id_or_name(self, index: int, call_id: str, tool: str) -> tuple[int | None, Call | None]:
+        """Close an open call in a format whose calls or results may lack an id, and then pair in order."""
+        if reply := self._reply:
+            for position in reply.unanswered:
+                call = reply.calls[position]
+                if call.id == call_id if call.id and call_id else call.tool == tool:
+                    reply.unanswered.remove(position)
+                    return position, call
+        if not (late := self.ties.find_open_call(call_id or tool)):
+            self._orphans.append(index)
+        return None, late
+
+    def find_open_text_call(self) -> str:
+        """Find the tool of an open call that was written as text, and so has no id."""
+        calls = [self._reply.calls[position] for position in self._reply.unanswered] if self._reply else []
+        return next((call.tool for call in calls if not call.id), "")
+
+    def reopen(self, call_id: str) -> None:
+        """Make one step of everything since a call whose result comes late."""
+        start = self._callers.get(call_id, len(self._steps))
+        step = self._steps[start] if start < len(self._steps) else None
+        if step and step is not self._reply and any(step.calls[at].id == call_id for at in step.unanswered):
+            self._fuse(start)
+
+    def add_results(self, index: int, passages: list[Passage], *, in_user_message: bool = False) -> None:
+        """Add a message that holds results to the step that made their calls."""
+        self.passages[index] += passages
+        answers = any(isinstance(passage, Result) and passage.call is not None for passage in passages)
+        if self._reply and (answers or (self._reply is self._steps[-1] and self._answers_late(passages))):
+            step = self._reply
+        else:
+            step = self._place_orphans(in_user_message)
+        if index not in step.messages[-1:]:
+            step.messages.append(index)
+        self._extend(step, index, passages)
+        step.has_results = True
+
+    def build_steps(self) -> list[Step]:
+        """Return the steps. A reply of thinking alone joins the one before, since an edit removes it."""
+        steps: list[_OpenStep] = []
+        for step in self._steps:
+            only_thinks = step.role == "assistant" and all(
+                found.kind == "thinking" for found in step.passages
+            )
+            if not (only_thinks and steps and steps[-1].role != "fixed"):
+                steps.append(_OpenStep(step.role))
+            steps[-1].passages += step.passages
+            steps[-1].messages += step.messages
+        return [Step(step.role, tuple(step.passages), tuple(step.messages)) for step in steps]
+
+    def list_faults(self) -> list[Notice]:
+        aborted = [step.messages[0] for step in self._steps[:-1] if step.unanswered]
+        found = {
+            ("orphaned_result", "a result that answers no call"): self._orphans,
+            ("unanswered_call", "a call that got no result"): aborted,
+        }
+        return [
+            Notice(code, f"The input has {fault} at messages[{at[0]}] ({len(at)} in all).")
+            for (code, fault), at in found.items()
+            if at
+        ]
+
+    def _extend(self, step: _OpenStep, index: int, passages: list[Passage]) -> None:
+        for passage in passages:
+            if isinstance(passage, Call):
+                if passage.needs_result:
+                    step.unanswered.append(len(step.calls))
+                step.add_call(passage)
+                self._callers[passage.id] = len(self._steps) - 1
+                if passage.stays_open or passage.caller:
+                    self.ties.note_call(passage, index)
+            elif isinstance(passage, Result) and passage.call_id:
+                step.passages.append(self._tie_result(step, index, passage))
+            else:
+                step.passages.append(passage)
+
+    def _tie_result(self, step: _OpenStep, index: int, result: Result) -> Result:
+        """Enter a result in the ties, and give a late one its call."""
+        if result.call is not None:
+            self.ties.note_first_result(step.calls[result.call], result, index)
+        elif call := self.ties.note_late_result(result, index):
+            if id(call) not in step.positions:
+                step.add_call(replace(call, place=None, needs_result=False))
+                step.positions[id(call)] = len(step.calls) - 1
+            return replace(result, call=step.positions[id(call)])
+        return result
+
+    def _answers_late(self, passages: list[Passage]) -> bool:
+        results = (passage for passage in passages if isinstance(passage, Result))
+        return any(self.ties.find_open_call(result.call_id) for result in results)
+
+    def _place_orphans(self, in_user_message: bool) -> _OpenStep:
+        """Choose the step for results that answer no call. A user message would merge with a summary."""
+        last = self._steps[-1] if self._steps else None
+        if last and last is self._reply and (last.unanswered or last.hides_calls or not last.has_results):
+            return last
+        if last and in_user_message and last.role != "fixed":
+            return last
+        self._steps.append(_OpenStep("assistant"))
+        return self._steps[-1]
+
+    def _fuse(self, start: int) -> None:
+        first, later = self._steps[start], self._steps[start + 1 :]
+        self._steps[start + 1 :] = [step for step in later if step.role != "assistant"]
+        self._reply = first
+        for step in later:
+            if step.role == "assistant":
+                first.absorb(step)
+                self._callers.update((step.calls[position].id, start) for position in step.unanswered)
+
+
+@dataclass
+class _OpenStep:
+    role: Literal["user", "assistant", "fixed"]
+    messages: list[int] = field(default_factory=list)
+    passages: list[Passage] = field(default_factory=list)
+    calls: list[Call] = field(default_factory=list)
+    unanswered: list[int] = field(default_factory=list)
+    positions: dict[int, int] = field(default_factory=dict)
+    """Where each call is in `calls`, by its identity."""
+    has_results: bool = False
+    hides_calls: bool = False
+
+    def add_call(self, call: Call) -> None:
+        self.positions[id(call)] = len(self.calls)
+        self.calls.append(call)
+        self.passages.append(call)
+
+    def absorb(self, later: _OpenStep) -> None:
+        shift = len(self.calls)
+        self.messages += later.messages
+        self.passages += [
+            replace(passage, call=passage.call + shift)
+            if isinstance(passage, Result) and passage.call is not None
+            else passage
+            for passage in later.passages
+        ]
+        self.calls += later.calls
+        self.positions.update((call, position + shift) for call, position in later.positions.items())
+        self.unanswered += [position + shift for position in later.unanswered]
+
+
+def _continues(reply: _OpenStep, passages: list[Passage]) -> bool:
+    if reply.has_results:
+        return False
+    # Two plain messages in a row need nothing from each other, so a cut may fall between them.
+    neighbours = [*reply.passages[-1:], *[passage for passage in passages if passage.kind != "thinking"][:1]]
+    return bool(reply.calls) or [passage.kind for passage in neighbours] != ["assistant", "assistant"]
