@@ -7,6 +7,7 @@ import json
 import random
 import re
 from dataclasses import dataclass
+from itertools import groupby
 
 FORMATS = ("openai", "anthropic", "responses")
 _WORDS = (
@@ -68,8 +69,24 @@ def work(steps, *, start=0, tokens=400, thinking=""):
 
 
 def history(format, *turns):
-    spell = {"openai": _chat, "anthropic": _anthropic, "responses": _responses}[format]
-    return [message for turn in turns for message in spell(turn)]
+    """The turns in a wire format. Gemini and Bedrock have no system messages, so theirs are left out."""
+    spell = {
+        "openai": _chat,
+        "anthropic": _anthropic,
+        "responses": _responses,
+        "gemini": _gemini,
+        "bedrock": _bedrock,
+    }[format]
+    messages = [message for turn in turns for message in spell(turn)]
+    return alternating(messages) if format == "bedrock" else messages
+
+
+def alternating(messages):
+    """Bedrock messages with neighbours of one role merged, as Converse demands."""
+    return [
+        {"role": role, "content": [block for message in group for block in message["content"]]}
+        for role, group in groupby(messages, lambda message: message["role"])
+    ]
 
 
 def strings(value):
@@ -143,4 +160,46 @@ def _responses(turn):
     ]
     return items + [
         {"type": "function_call_output", "call_id": c.id, "output": c.result} for c in _answered(turn)
+    ]
+
+
+def _gemini(turn):
+    if turn.role != "assistant":
+        return [{"role": "user", "parts": [{"text": turn.text}]}] * (turn.role == "user")
+    said = [{"text": turn.text}] * bool(turn.text)
+    calls = [{"functionCall": {"name": c.tool, "args": c.arguments}} for c in turn.calls]
+    if turn.thinking and (calls or said):
+        # Gemini signs the first call of a step, or else its last part.
+        (calls or said)[0]["thoughtSignature"] = "c2lnbmVk"
+    thoughts = [{"text": turn.thinking, "thought": True}] * bool(turn.thinking)
+    responses = [
+        {"functionResponse": {"name": c.tool, "response": {"error" if c.failed else "output": c.result}}}
+        for c in _answered(turn)
+    ]
+    return [
+        {"role": "model", "parts": thoughts + said + calls},
+        *[{"role": "user", "parts": responses}] * bool(responses),
+    ]
+
+
+def _bedrock(turn):
+    if turn.role != "assistant":
+        return [{"role": "user", "content": [{"text": turn.text}]}] * (turn.role == "user")
+    reasoning = {"reasoningText": {"text": turn.thinking, "signature": "c2lnbmVk"}}
+    content = [{"reasoningContent": reasoning}] * bool(turn.thinking)
+    content += [{"text": turn.text}] * bool(turn.text)
+    content += [{"toolUse": {"toolUseId": c.id, "name": c.tool, "input": c.arguments}} for c in turn.calls]
+    results = [
+        {
+            "toolResult": {
+                "toolUseId": c.id,
+                "content": [{"text": c.result}] * bool(c.result),
+                "status": "error" if c.failed else "success",
+            }
+        }
+        for c in _answered(turn)
+    ]
+    return [
+        {"role": "assistant", "content": content},
+        *[{"role": "user", "content": results}] * bool(results),
     ]
