@@ -147,6 +147,6 @@ def _is_from_model(item):
     kind = kind_of(item)
     return (
         item.get("role") == "assistant"
-        or kind in ("reasoning", "program", "item_reference")
+        or kind in ("reasoning", "program", "mcp_list_tools", "item_reference")
         or kind.endswith(("_call", "_request"))
     )
