@@ -47,7 +47,10 @@ class _Fitter:
     def fit(self, cut: int) -> Layout:
         budgets, steps = self._budgets, self._history.steps
         rest_of_step = self._history.step_costs[-1] - self._results.tokens
-        tokens, images = self._results.share(max(budgets.tail - rest_of_step, budgets.tail // 2), 1)
+        room = max(budgets.tail - rest_of_step, budgets.tail // 2)
+        if self._results.tokens > room:
+            room -= room // 10  # for the reply that follows
+        tokens, images = self._results.share(room, least_images=1)
         caps = Caps(result_tokens=tokens, images=images) if cut < len(steps) else Caps()
         caps = replace(caps, request_images=self._pictures.share(budgets.tail, _PERSONS_IMAGES)[1])
         longest = self._lay_out(cut, caps)

@@ -60,9 +60,13 @@ def _fit_newest(history: History, budget: int) -> int:
 def _must_keep_newest(history: History) -> bool:
     """Tell whether the next message would be out of place if the history ended with anything else."""
     steps, sent = history.steps, history.sent
+    if steps[-1].awaits_result or find_carried(history, len(steps), len(steps)):
+        return True
+    if steps[-1].role != "assistant":
+        return False
     fixed = list_standing(history, len(steps)) if sent.format.system_follows_user else []
-    moves_system = steps[-1].role == "assistant" and any(step.messages[0] > history.opening for step in fixed)
-    return steps[-1].awaits_result or moves_system or bool(find_carried(history, len(steps), len(steps)))
+    moves_system = any(step.messages[0] > history.opening for step in fixed)
+    return moves_system or (sent.format.roles_alternate and not steps[-1].results)
 
 
 def _find_last_messages(steps: Sequence[Step], count: int) -> int:

@@ -1,6 +1,7 @@
 """Writing the new history. What is kept equals the input, but for the edits that a layout names."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -168,37 +169,53 @@ def _cut_words(history: History, words: Passage, caps: Caps, originals: list[Pas
 def _order_around_summary(history: History, layout: Layout, summary: str, words: str | None) -> list[Origin]:
     """Order what stays: fixed steps, the summary, carried steps and the request, and the tail."""
     sent, steps = history.sent, history.steps
-    kept = {index for step in steps[layout.cut :] for index in step.messages}
-    tail_begins = min(kept, default=len(sent.messages))
-    kept.update(index for position in layout.carried for index in steps[position].messages)
-    request = None if layout.repeated is None else steps[layout.repeated].messages[0]
-    for step in (step for step in sent.steps if step.role == "fixed" and step.messages[0] > tail_begins):
-        kept.update(step.messages)
-    if sent.format.must_be_last(sent.messages[-1]):
-        kept.add(len(sent.messages) - 1)
+    tail = {index for step in steps[layout.cut :] for index in step.messages}
+    tail_begins = min(tail, default=len(sent.messages))
+    for step in (step for step in sent.steps if step.role == "fixed"):
+        if step.messages[0] > tail_begins or (
+            step is sent.steps[-1] and sent.format.must_be_last(sent.messages[-1])
+        ):
+            tail.update(step.messages)
+    request = [] if layout.repeated is None else [steps[layout.repeated].messages[0]]
+    carried = (index for position in layout.carried for index in steps[position].messages)
+    after = [*sorted([*carried, *request]), *sorted(tail)]
 
-    before: list[Origin] = []
-    moved: list[Origin] = []
+    before: list[int] = []
+    moved: list[int] = []
     for step in list_standing(history, layout.seen):
-        if step.messages[0] not in kept:
-            is_system = sent.messages[step.messages[0]].get("role") in ("system", "developer")
-            follows_user = (
-                is_system and sent.format.system_follows_user and step.messages[0] > history.opening
-            )
-            (moved if follows_user else before).extend(step.messages)
-
-    after: list[Origin] = []
-    for index in _merge_request(kept, request, tail_begins):
-        if moved and index != request and sent.messages[index].get("role") != "user":
-            after, moved = [*after, *moved], []
-        after.append(("user", words) if words and index == request else index)
-    return [*before, ("summary", summary), *after, *moved]
+        if (index := step.messages[0]) not in tail:
+            follows_user = sent.format.system_follows_user and index > history.opening
+            is_system = sent.messages[index].get("role") in ("system", "developer")
+            (moved if follows_user and is_system else before).extend(step.messages)
+    if moved:
+        after = _place_system_messages(history, after, moved, request)
+    return [
+        *before,
+        ("summary", summary),
+        *(("user", words) if words and [i] == request else i for i in after),
+    ]
 
 
-def _merge_request(kept: Iterable[int], request: int | None, tail_begins: int) -> list[int]:
-    """Sort indexes, with the request's before the tail."""
-    indexes = [*kept, *([] if request is None else [request])]
-    return sorted(indexes, key=lambda index: min(index, tail_begins - 0.5) if index == request else index)
+def _place_system_messages(
+    history: History, order: list[int], moved: list[int], request: list[int]
+) -> list[int]:
+    """Put system messages in front of the first reply. One that the next user message clears goes later."""
+    are_users = [[index] == request or history.sent.messages[index].get("role") == "user" for index in order]
+    expiring = {hold.place[0] for hold in history.sent.ties.holds}
+    slots: defaultdict[int, list[int]] = defaultdict(list)
+    for index in moved:
+        earlier = (
+            [at + 1 for at, kept in enumerate(order) if kept < index and are_users[at]]
+            if index in expiring
+            else []
+        )
+        slot = max(earlier, default=0)
+        while slot < len(order) and are_users[slot]:
+            slot += 1
+        slots[slot].append(index)
+    return [
+        index for slot in range(len(order) + 1) for index in (*slots.get(slot, ()), *order[slot : slot + 1])
+    ]
 
 
 def _mend_citations(history: History, entries: list[_Entry], unsigned: set[int]) -> list[_Entry]:

@@ -42,6 +42,8 @@ class Format(ABC):
     """Keys that only the provider has a use for. Any other that `read` passes over is archived."""
     system_follows_user = False
     """A system message in mid-history is valid only between a user message and a reply."""
+    roles_alternate = False
+    """Two messages of one role may not be neighbours, so the history must go on ending as it did."""
     notes_replace_extracts = False
     """A summary with notes shows nothing extracted, because it stands in for one by the host's model."""
 

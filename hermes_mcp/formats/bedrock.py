@@ -40,6 +40,7 @@ class Bedrock(Format):
     block_keys = frozenset(BLOCKS) | {"reasoningText"}
     framing_keys = Format.framing_keys | {*_OPAQUE_KEYS, "status", "cachePoint"}
     system_follows_user = True
+    roles_alternate = True
 
     def recognizes(self, message: Message) -> bool:
         return any(_find_key(block) not in ("", "text") for block in _list_blocks(message))
@@ -54,7 +55,7 @@ class Bedrock(Format):
         if message["role"] not in _SPEAKERS:
             return f"its role is {message['role'][:40]!r}, not 'user' or 'assistant'"
         if message.get("content") and not isinstance(message["content"], list):
-            return "its content is no list of blocks, as that of the other messages is"
+            return "its content is no list, while other messages have Bedrock's blocks"
         return None
 
     def read(self, builder: StepBuilder, index: int, message: Message) -> None:

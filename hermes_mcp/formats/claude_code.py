@@ -39,7 +39,7 @@ class ClaudeCode(BlockFormat):
             answered = builder.answer(index, call_id=to_text(result.get("tool_use_id")))
             flagged = result.get("isError") is True
             results += read_result(answered, result.get("text"), (*place, "text"), flagged=flagged)
-        said = read_spoken(text, (index, "text"))
+        said = read_spoken(text, None if results else (index,))
         if results:
             builder.add_results(index, results + said)
         else:
@@ -47,6 +47,13 @@ class ClaudeCode(BlockFormat):
 
     def write_user_message(self, text: str) -> Message:
         return {"role": "user", "text": text, "toolUses": []}
+
+    def write_text_excerpt(self, old: Any, excerpt: str) -> Any:
+        # With its `handle`, the host would put its own message back.
+        is_message = isinstance(old, dict)
+        return (
+            {key: old[key] for key in old if key != "handle"} | {"text": excerpt} if is_message else excerpt
+        )
 
     def strip_thinking(self, message: Message) -> Message | None:
         # Thinking hides behind the `handle`. Without that, the host rebuilds a message from what is shown.

@@ -51,7 +51,8 @@ class Gemini(Format):
     framing_keys = Format.framing_keys | _SIGNATURES | _CONTINUES | {"thought"}
 
     def recognizes(self, message: Message) -> bool:
-        return "content" not in message and any(map(_is_part, _list_parts(message)))
+        is_plain = "content" not in message and message.get("role") != "system"
+        return is_plain and any(map(_is_part, _list_parts(message)))
 
     def is_message(self, entry: Message) -> bool:
         return isinstance(entry.get("role"), str) or self.recognizes(entry)
@@ -64,6 +65,8 @@ class Gemini(Format):
 
     def find_foreign_sign(self, message: Message) -> str | None:
         role = message.get("role")
+        if message.get("content"):
+            return "it has `content`, while other messages have Gemini's `parts`"
         if isinstance(role, str) and role.lower() not in (*_USER_ROLES, "model", "assistant", "system"):
             return f"its role is {role[:40]!r}, not 'user' or 'model'"
         return None

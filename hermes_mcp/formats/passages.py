@@ -41,7 +41,7 @@ def read_text(kind: Kind, text: str, place: Place | None) -> list[Passage]:
     return [make_passage(kind, text, place)] if text.strip() else []
 
 
-def read_spoken(text: str, place: Place, *, is_machine: bool = False) -> list[Passage]:
+def read_spoken(text: str, place: Place | None, *, is_machine: bool = False) -> list[Passage]:
     """Read a text in the user's role, with its place unless it shares that with our summary."""
     passages = read_user_text(text, is_machine=is_machine) if text.strip() else []
     return [replace(passages[0], place=place)] if len(passages) == 1 else passages

@@ -127,7 +127,7 @@ class Responses(BlockFormat):
         elif treatment.kind == "compaction":
             builder.add_reply(index, [], joins=False)
             builder.mark_reply_fixed()
-        elif treatment.is_standing:
+        elif treatment.is_standing and item["type"] != "mcp_list_tools":  # which is part of a reply
             builder.add("fixed", index, [make_passage("system", to_text(item))])
             for setting in _list_settings(index, item):
                 builder.ties.hold("setting", setting, (index,))
@@ -136,6 +136,8 @@ class Responses(BlockFormat):
             builder.ties.note_sequel(to_text(item.get("approval_request_id")), index)
             if _is_reference(item):
                 builder.mark_calls_hidden()
+            elif treatment.is_standing and item.get("tools"):
+                builder.ties.hold("listing", to_text(item.get("server_label")), (index,))
 
     def count_field(self, owner: dict[str, Any], key: str, counter: TokenCounter) -> int:
         is_image = key == "result" and owner.get("type") == "image_generation_call"
@@ -175,8 +177,6 @@ def _find_treatment(item: Message) -> Treatment:
 
 def _list_settings(index: int, item: Message) -> list[str]:
     """Name what a standing item sets. It stays until later ones have set all of that again."""
-    if item["type"] == "mcp_list_tools":
-        return [f"tools of {item.get('server_label')}"]
     settings = []
     for key, value in item.items():
         if key == "tools" and value:  # a later change of tools may refer to this one

@@ -64,20 +64,21 @@ async def test_data_under_a_key_of_the_framing_is_archived(compactor, compress, 
 
 
 async def test_what_no_passage_holds_is_found_by_recall_at_its_step(compactor, compress):
-    failed = {
+    traced = {
         "type": "mcp_call",
         "name": "t",
         "arguments": "{}",
-        "error": {"message": "wombat denied", "code": 7},
+        "output": "ok",
+        "trace": {"message": "wombat denied", "code": 7},
     }
     await compress(
-        [*history("responses", REQUEST), failed, *history("responses", user("On."), *work(9))], session_id="s"
+        [*history("responses", REQUEST), traced, *history("responses", user("On."), *work(9))], session_id="s"
     )
 
     hit = await compactor.recall(query="wombat", session_id="s")
 
     assert "step 2, other fields of a message, ref:" in hit
-    assert json.dumps({"error": failed["error"]})[1:-1] in hit
+    assert json.dumps({"trace": traced["trace"]})[1:-1] in hit
 
 
 async def test_an_ordinary_history_has_nothing_beyond_its_passages(compress, format):

@@ -47,7 +47,7 @@ async def test_a_long_turn_becomes_system_summary_request_and_tail(compress, for
 async def test_parallel_calls_keep_all_their_results(compress, format):
     both = reply("", call("read", filler(400, 1), id="a"), call("read", filler(400, 2), id="b"))
 
-    result = await compress(history(format, REQUEST, *work(10), both), tail_tokens=500)
+    result = await compress(history(format, REQUEST, *work(10), both), tail_tokens=900)
 
     assert result.messages[2:] == history(format, both)
 

@@ -23,13 +23,16 @@ def asked(*messages):
 
 READ = {"toolCallId": "c1", "toolName": "read"}
 FOREIGN = {
-    "Gemini": (chat(lambda text: {"parts": [{"text": text}]}, ("user", "model")), 0, "under 'parts'"),
-    "Gemini, a call": (
+    "Gemini among others": (
         asked({"role": "model", "parts": [{"functionCall": {"name": "ls"}}]}),
-        1,
-        "`functionCall`",
+        0,
+        "Gemini's `parts`",
     ),
-    "Gemini, no roles": ([{"parts": [{"text": TEXT}]}], 0, "no `role`"),
+    "A2A": (
+        chat(lambda text: {"parts": [{"kind": "text", "text": text}]}, ("user", "agent")),
+        0,
+        "under 'parts'",
+    ),
     "AI SDK UI": (
         chat(lambda text: {"id": "m", "parts": [{"type": "text", "text": text}]}),
         0,
@@ -53,12 +56,11 @@ FOREIGN = {
         1,
         "`toolCallId`",
     ),
-    "Bedrock": (
+    "Bedrock among others": (
         asked({"role": "assistant", "content": [{"text": "Hm."}, {"toolUse": {"name": "ls"}}]}),
-        1,
-        "`toolUse`",
+        0,
+        "Bedrock's blocks",
     ),
-    "Bedrock, text": (chat(lambda text: {"content": [{"text": text}]}), 0, "typed blocks"),
     "Pi": (
         asked({"role": "toolResult", **READ, "content": [{"type": "text", "text": TEXT}]}),
         1,
@@ -125,11 +127,11 @@ async def test_it_names_the_message_and_the_shapes_that_are_read(tool, messages,
 @pytest.mark.parametrize("format", [*FORMATS, "claude-code"])
 async def test_naming_a_format_does_not_get_past_it(format):
     with pytest.raises(InputError, match=r"messages\[0\] is in no format"):
-        await Compactor().compress_context(messages=FOREIGN["Gemini"][0], format=format)
+        await Compactor().compress_context(messages=FOREIGN["A2A"][0], format=format)
 
 
 def test_a_file_is_refused_too_and_not_overwritten(tmp_path):
-    path, text = tmp_path / "history.json", json.dumps(FOREIGN["Gemini"][0])
+    path, text = tmp_path / "history.json", json.dumps(FOREIGN["A2A"][0])
     path.write_text(text)
 
     with pytest.raises(InputError, match="in no format"):
