@@ -2,7 +2,6 @@
 
 import sqlite3
 import zlib
-from contextlib import closing
 
 from hermes_mcp import Compactor
 
@@ -14,14 +13,18 @@ class ScratchStore:
         home.mkdir()
         settings = {"summarizer": {"provider": "extractive"}, "store": {"archive": archive}}
         self.compactor = Compactor(home=home, settings=settings)
-        self._path, self._last_id = home / "hermes.db", 0
+        self._path, self._database, self._last_id = home / "hermes.db", None, 0
 
     def newly_archived(self):
-        """The originals that were stored since the last time, as one text."""
+        """The originals that were stored since the last time, by their refs."""
         if not self._path.exists():
-            return ""
-        with closing(sqlite3.connect(self._path)) as database:
-            query = "SELECT id, body FROM originals WHERE id > ? ORDER BY id"
-            rows = database.execute(query, [self._last_id]).fetchall()
+            return {}
+        self._database = self._database or sqlite3.connect(self._path)
+        query = "SELECT id, ref, body FROM originals WHERE id > ? ORDER BY id"
+        rows = self._database.execute(query, [self._last_id]).fetchall()
         self._last_id = rows[-1][0] if rows else self._last_id
-        return "\n".join(zlib.decompress(body).decode() for _, body in rows)
+        return {f"ref:{ref.removeprefix('ref:')}": zlib.decompress(body).decode() for _, ref, body in rows}
+
+    def close(self):
+        if self._database:
+            self._database.close()

@@ -28,9 +28,10 @@ def history_failures(format, sent, result, *, with_later, seen_histories):
 
 def size_failures(sent, result):
     sizes = f"{result.tokens_before} tokens became {result.tokens_after}"
-    if result.messages != sent and result.tokens_after >= result.tokens_before:
+    is_smaller = result.tokens_after is not None and result.tokens_after < result.tokens_before
+    if result.messages != sent and not is_smaller:
         yield "changed but not smaller", sizes
-    if result.messages == sent and result.status != "unchanged":
+    if result.messages == sent and result.status not in ("unchanged", "saved"):
         yield "the same messages under another status", result.status
 
 

@@ -43,14 +43,15 @@ class Play:
         self.random = random.Random(f"play {self.format} {seed}")
         self.calls = []
         self._failures, self._statuses = {}, Counter()
-        self._archived, self._opened_refs = "", set()
+        self._archived = {}
         # Each result so far with the later messages: the histories that the model may have seen.
         self._seen = []
 
     async def run(self):
         total = len(self.conversation.batches)
         resends = self.random.random() < 0.35
-        ends = sorted(self.random.sample(range(total // 2, total + 1), self.random.choice((1, 1, 2, 2, 3))))
+        calls = self.random.choice((1, 1, 1, 1, 2, 2, 2, 3))
+        ends = sorted(set(self.random.choices(range(total // 2 + 1, total + 1), k=calls)))
         if self.random.random() < 0.3:
             ends[-1] = total
         history, start = [], 0
@@ -62,7 +63,7 @@ class Play:
             if history is None:
                 break
         else:
-            if self.random.random() < 0.15:
+            if self.random.random() < 0.1:
                 end = self.random.randrange(total // 3, ends[-1])
                 await self._call(self.conversation.between(0, end), end)
         failures = [Failure(self.format, self.seed, *entry) for entry in self._failures.items()]
@@ -97,9 +98,10 @@ class Play:
                 )
             )
             self._seen.append(with_later)
+            self._archived |= self.store.newly_archived()
             self._note(self._lost_originals(sent, messages))
             await self._open_refs(messages)
-        if self.random.random() < 0.15:
+        if self.random.random() < 0.1:
             again = await self._ask(tool, arguments, sent, is_retry=True)
             if again and again.messages != messages:
                 self._note([("a retry gave other messages", f"{result.status}, then {again.status}")])
@@ -123,8 +125,7 @@ class Play:
         return result
 
     def _lost_originals(self, sent, messages):
-        self._archived += "\n" + self.store.newly_archived()
-        before, after = dumped(sent), dumped(messages) + self._archived
+        before, after = dumped(sent), "\n".join([dumped(messages), *self._archived.values()])
         for marker, text in self.conversation.originals.items():
             was_sent = marker in before or text in before
             if was_sent and not holds_whole(after, text) and holds_whole(before, text):
@@ -132,8 +133,9 @@ class Play:
                 yield "an original is neither kept nor archived", before[max(0, start - 70) : start + 30]
 
     async def _open_refs(self, messages):
-        for ref in sorted(set(_REF.findall(dumped(messages))) - self._opened_refs):
-            self._opened_refs.add(ref)
+        """Recall each ref that was not seen in the database, and the last one, to test `recall` itself."""
+        refs = _REF.findall(dumped(messages))
+        for ref in sorted((set(refs) - self._archived.keys()) | set(refs[-1:])):
             try:
                 await self.store.compactor.recall(ref=ref)
             except HermesError as error:

@@ -4,6 +4,7 @@ import asyncio
 import json
 import tempfile
 from collections import defaultdict
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 from tests.generated.archive import ScratchStore
@@ -15,8 +16,9 @@ _ARCHIVES = ("what_leaves", "everything")
 
 def play_seeds(format, seeds, dump=None):
     """Play these conversations against fresh stores. With `dump`, write each one's calls to that folder."""
-    with tempfile.TemporaryDirectory(prefix="hermes-generated-") as folder:
-        stores = [ScratchStore(Path(folder, archive), archive) for archive in _ARCHIVES]
+    with ExitStack() as stack:
+        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="hermes-generated-"))
+        stores = [stack.enter_context(closing(ScratchStore(Path(folder, one), one))) for one in _ARCHIVES]
         return asyncio.run(_play(format, seeds, stores, dump))
 
 

@@ -4,6 +4,9 @@ from tests.generated.json_values import dumped, objects_in
 from tests.support.validity.anthropic import is_live_compaction
 from tests.support.validity.common import blocks_of, objects
 
+# Known only once an update has replaced the request's tools.
+_ALL_TOOLS = ("configuration", "tools")
+
 
 def standing_state(messages, format):
     """Each setting's value, by its kind and name."""
@@ -67,12 +70,18 @@ def _responses(items):
 
 def _updated(state, update):
     state = state | {("configuration", key): update[key] for key in ("reasoning", "text") if key in update}
-    for verb, tools in update.get("tools", {}).items():
+    for verb, entries in update.get("tools", {}).items():
+        names = {(entry.get("definition") or entry.get("reference") or entry)["name"] for entry in entries}
         if verb == "replace":
-            state = {key: value for key, value in state.items() if key[0] != "tool change"}
-            state["configuration", "tools"] = tools
+            state = {
+                key: value for key, value in state.items() if key[0] not in ("tool change", "loaded tool")
+            }
+            state[_ALL_TOOLS] = sorted(names)
+        elif _ALL_TOOLS in state:
+            active = set(state[_ALL_TOOLS])
+            state[_ALL_TOOLS] = sorted(active | names if verb == "add" else active - names)
         else:
-            state |= {("tool change", tool["name"]): verb for tool in tools}
+            state |= {("tool change", name): verb for name in names}
     return state
 
 

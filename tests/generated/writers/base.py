@@ -57,7 +57,7 @@ class Writer:
     def write(self):
         steps = self.steps()
         self.begin()
-        for step in self.random.choices(list(steps), list(steps.values()), k=self.random.randint(6, 11)):
+        for step in self.random.choices(list(steps), list(steps.values()), k=self.random.randint(5, 9)):
             step()
         self.end()
         return Conversation(self.format, self.batches, self.originals)

@@ -147,7 +147,8 @@ class ResponsesWriter(Writer):
             {"reasoning": {"effort": self.pick("low", "medium", "high")}},
             {"text": {"format": self.pick({"type": "text"}, schema)}},
             {"tools": {"remove": [{"type": "function", "name": name}]}},
-            {"tools": {self.pick("add", "add", "replace"): [self.definition(name)]}},
+            {"tools": {self.pick("add", "add", "replace"): [{"definition": self.definition(name)}]}},
+            {"tools": {"add": [{"reference": {"type": "function", "name": name}}]}},
         )
         return {"type": "configuration_update", **setting}
 
