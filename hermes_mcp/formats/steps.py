@@ -45,7 +45,7 @@ class StepBuilder:
         """Add an assistant message. With `joins`, the provider reads consecutive ones as one reply."""
         self.passages[index] += passages
         reply = self._reply
-        if not (joins and reply and reply is self._steps[-1] and _continues(reply, passages)):
+        if not (joins and reply and reply is self._steps[-1] and self._continues(reply, passages)):
             if self._steps and self._steps[-1].role == "user":
                 self.ties.end_turn(index)
             reply = self._reply = _OpenStep("assistant")
@@ -140,6 +140,16 @@ class StepBuilder:
             if at
         ]
 
+    def _continues(self, reply: _OpenStep, passages: list[Passage]) -> bool:
+        if reply.role == "fixed" and any(self.ties.is_open_in_turn(call.id) for call in reply.calls):
+            return True  # the summary follows this step, and must not come between a call and its result
+        if reply.has_results:
+            return False
+        # Two plain messages in a row need nothing from each other, so a cut may fall between them.
+        said = [passage for passage in passages if passage.kind != "thinking"]
+        kinds = [passage.kind for passage in (*reply.passages[-1:], *said[:1])]
+        return bool(reply.calls) or kinds != ["assistant", "assistant"]
+
     def _extend(self, step: _OpenStep, index: int, passages: list[Passage]) -> None:
         for passage in passages:
             if isinstance(passage, Call):
@@ -218,11 +228,3 @@ class _OpenStep:
         self.calls += later.calls
         self.positions.update((call, position + shift) for call, position in later.positions.items())
         self.unanswered += [position + shift for position in later.unanswered]
-
-
-def _continues(reply: _OpenStep, passages: list[Passage]) -> bool:
-    if reply.has_results:
-        return False
-    # Two plain messages in a row need nothing from each other, so a cut may fall between them.
-    neighbours = [*reply.passages[-1:], *[passage for passage in passages if passage.kind != "thinking"][:1]]
-    return bool(reply.calls) or [passage.kind for passage in neighbours] != ["assistant", "assistant"]

@@ -69,6 +69,9 @@ class Ties:
     def find_open_call(self, call_id: str) -> Call | None:
         return self._made[call_id][0] if call_id in self._open else None
 
+    def is_open_in_turn(self, call_id: str) -> bool:
+        return call_id in self._open and call_id in self._open_in_turn
+
     def note_call(self, call: Call, index: int) -> None:
         if call.caller in self._made:
             caller, made_at = self._made[call.caller]
