@@ -111,7 +111,7 @@ class _Planner:
         if target is not None and history.tokens <= target:
             return self.leave("within_target", history.included)
         if self._position.is_same_call and self._is_match_current:
-            return self.repeat()
+            return self._repeat_if_it_fits(size)
         if target is not None and not self._additions.notes:
             goal = request.budgets.goal or 0
             pruned = self._prune(lay_out_pruning(history, request.budgets.tail, request.settings))
@@ -140,6 +140,15 @@ class _Planner:
         if isinstance(self._request, CompactMessages):
             return self._store_additions(self._apply_last("already_compacted"))
         return Save(update=self._update(None) if self._additions else None, version=self._position.parent)
+
+    def _repeat_if_it_fits(self, size: int) -> Plan:
+        """Repeat the last answer, unless that call was sent excerpts where this one has the whole texts."""
+        plan, goal = self.repeat(), self._request.budgets.goal
+        if isinstance(plan, Reuse) and goal is not None and plan.rewritten.tokens > goal:
+            last, layout = self._lay_out_match(), self._lay_out_anew(size)
+            if layout.caps and not (last.caps or last.excerpt):
+                return Summarize(layout=layout, update=replace(self._update(layout), is_repeat=False))
+        return plan
 
     def _summarize_if_worthwhile(self, layout: Layout) -> Plan:
         """Plan a summary, unless the last one would do, or there is too little for one to replace."""

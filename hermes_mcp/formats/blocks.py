@@ -31,6 +31,7 @@ BLOCKS: Mapping[str, Treatment] = {
     **dict.fromkeys(("document", "file", "input_file"), MEDIA),
     # A picture has no place for a ref, and a blank one would mislead.
     "computer_screenshot": Treatment("media"),
+    "encrypted_content": OTHER,
     "tool_result": prunable_result(WHOLE),
     "search_result": Treatment("other", is_prunable=True),
     # The provider itself reads these two inside a result.

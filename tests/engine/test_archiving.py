@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from hermes_mcp import StoreError
+from hermes_mcp import Compactor, StoreError
 from hermes_mcp.formats import FORMATS
 from hermes_mcp.store import open_database
 from hermes_mcp.store.protocol import LOCAL_OWNER
@@ -133,3 +133,42 @@ async def test_no_shorter_history_comes_back_if_archiving_fails(compress, prune,
     for shrink in (compress, prune):
         with pytest.raises(StoreError):
             await shrink(history("openai", REQUEST, *work(9)))
+
+
+@pytest.fixture
+def sparing():
+    return Compactor(settings={"store": {"archive": "what_leaves"}})
+
+
+def texts_of(session_id):
+    return {original.text for original in archived(session_id)}
+
+
+async def test_a_sparing_store_holds_nothing_below_the_trigger(sparing, format):
+    await sparing.compress_context(
+        messages=history(format, REQUEST, *work(9)), session_id="s", trigger_tokens=10**6
+    )
+
+    assert not open_database().open_store().read_session("s").exists
+
+
+async def test_a_sparing_store_holds_the_tail_only_once_that_has_left(sparing, format):
+    steps = work(18)
+    first = await sparing.compress_context(
+        messages=history(format, REQUEST, *steps[:9]), session_id="s", tail_tokens=1_000
+    )
+    assert [step.calls[0].result in texts_of("s") for step in steps[:9]] == [True] * 7 + [False] * 2
+
+    await sparing.compress_context(
+        messages=[*first.messages, *history(format, *steps[9:])], tail_tokens=1_000
+    )
+
+    assert [step.calls[0].result in texts_of("s") for step in steps] == [True] * 16 + [False] * 2
+
+
+async def test_a_sparing_store_holds_only_what_stubs_stand_for(sparing, format):
+    steps = work(4)
+
+    await sparing.prune_tool_outputs(messages=history(format, REQUEST, *steps), session_id="s", tail_tokens=0)
+
+    assert texts_of("s") == {step.calls[0].result for step in steps[:3]}

@@ -9,7 +9,7 @@ import re
 from dataclasses import dataclass
 from itertools import groupby
 
-FORMATS = ("openai", "anthropic", "responses")
+FORMATS = ("openai", "anthropic", "responses", "gemini", "bedrock")
 _WORDS = (
     "index cache token parser record column buffer queue socket header window "
     "branch vector ledger packet cursor schema bundle router stream filter"

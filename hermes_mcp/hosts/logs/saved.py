@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from hermes_mcp.settings import LimitSettings
 
 _EXPECTED = (
-    "Give a JSON array of messages, a request body with `messages` or `input`, one message a line, "
+    "Give a JSON array of messages, a request body with `messages`, `input` or `contents`, one message a line, "
     f"or a host's log ({', '.join(host.name for host in load_log_readers())})."
 )
 
@@ -162,8 +162,9 @@ def _is_turn(entry: Record) -> bool:
 def _find_history_key(body: Record) -> str | None:
     if _is_turn(body):
         return None
-    if isinstance(body.get("messages"), list):
-        return "messages"
+    for key in ("messages", "contents"):
+        if isinstance(body.get(key), list):
+            return key
     return "input" if isinstance(body.get("input"), list | str) else None
 
 
