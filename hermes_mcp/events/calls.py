@@ -30,9 +30,15 @@ _SHOWS_CONTENT = re.compile(
 
 Touch = tuple[str, Action]
 
-_PATCH_HEADER = re.compile(r"^\*\*\* (Add File|Update File|Delete File|Move to): (.+)$", re.MULTILINE)
+_PATH_CHARS = 500
+"""A longer text is not taken for a path."""
+_COMMAND_CHARS = 4_000
+"""How much of a command is read as shell syntax, not counting its heredocs."""
+
+# These open with a line break, not with `^`, so that the search can skip to it.
+_PATCH_HEADER = re.compile(r"\n\*\*\* (Add File|Update File|Delete File|Move to): (.+)")
+_DIFF_HEADER = re.compile(r"\n--- (?:a/)?(\S++).*+\n\+\+\+ (?:b/)?(\S+)")
 _PATCH_ACTIONS: dict[str, Action] = {"Add File": "created", "Delete File": "deleted", "Move to": "created"}
-_DIFF_HEADER = re.compile(r"^--- (?:a/)?(\S+).*\n\+\+\+ (?:b/)?(\S+)", re.MULTILINE)
 _VERBS: tuple[tuple[Action | None, re.Pattern[str]], ...] = (
     (None, re.compile(r"grep|glob|find|list|^ls$|dir|tree|search(?!_?(?:and_?)?replace)")),
     ("deleted", re.compile(r"delete|remove|unlink|^rm$")),
@@ -44,13 +50,13 @@ _EDIT_KEYS = re.compile(r"old|new|diff|patch|edit|replace")
 _CONTENT_KEYS = frozenset({"content", "contents", "file_text", "text", "data", "body"})
 _OVERWROTE = re.compile(r"has been updated|overwr[io]t", re.IGNORECASE)
 
-_HEREDOC = re.compile(r"<<-?\s*['\"]?(\w+)['\"]?([^\n]*)\n.*?(?:^\s*\1$|\Z)", re.DOTALL | re.MULTILINE)
+_HEREDOC = re.compile(r"<<-?\s*['\"]?(\w+)['\"]?")
 _MAY_TOUCH = re.compile(r">|\b(?:cat|head|tail|nl|less|sed|perl|tee|touch|rm|mv|cp)\b")
 _WORD = re.compile(r"""(?:'[^']*'|"(?:[^"\\]|\\.)*"|\\.|[^\s'"\\;&|<>()])+|>>?|[;&|\n()<]""", re.DOTALL)
 _FILE_NAME = re.compile(
-    r"(?!/dev/)[^*?$`{}=<>|\n]*(?:\w\.[A-Za-z]\w{0,9}|[A-Z]\w+file|LICENSE|README|(?:^|/)\.\w[\w.-]+)"
+    r"(?!/dev/)[^*?$`{}=<>|\n]*(?:\w\.[A-Za-z]\w{0,9}|[A-Z]\w{1,40}file|LICENSE|README|(?:^|/)\.\w[\w.-]+)"
 )
-_SCRIPT_WRITE = re.compile(r"""open\(['"]([^'"\n]+)['"], *['"][wa]|Path\(['"]([^'"\n]+)['"]\)\.write_""")
+_SCRIPT_WRITE = re.compile(r"""open\(['"]([^'"\n]++)['"], *['"][wa]|Path\(['"]([^'"\n]++)['"]\)\.write_""")
 
 
 def find_command(call: Call) -> str:
@@ -63,7 +69,8 @@ def find_command(call: Call) -> str:
             command = _join_argv(command)
         if command:
             command = command.strip()
-            return command[changes.end() :] if (changes := _CD_PREFIX.match(command)) else command
+            changes = _CD_PREFIX.match(command, 0, _COMMAND_CHARS)
+            return command[changes.end() :].lstrip() if changes else command
     return ""
 
 
@@ -79,7 +86,7 @@ def strip_plumbing(command: str) -> str:
 def _join_argv(text: str) -> str:
     try:
         argv = [str(word) for word in json.loads(text)]
-    except ValueError:
+    except (ValueError, RecursionError):
         return text
     return argv[2] if len(argv) == 3 and argv[1] in ("-c", "-lc") else " ".join(argv)
 
@@ -138,23 +145,26 @@ def find_touches(call: Call, result: Result | None) -> list[Touch]:
     )
     if command:
         found += _read_shell(command)
-    elif path and "\n" not in path and len(path) < 500:
+    elif path and "\n" not in path and len(path) < _PATH_CHARS:
         found += _read_arguments(call, path, result)
     elif "move" in call.tool.lower() or "rename" in call.tool.lower():
-        pair = [value for value in call.fields.values() if _FILE_NAME.fullmatch(value[:500])]
+        pair = [value for value in call.fields.values() if _FILE_NAME.fullmatch(value[:_PATH_CHARS])]
         found += [(pair[0], "deleted"), (pair[1], "created")] if len(pair) == 2 else []
-    return found
+    return [touch for touch in found if len(touch[0]) < _PATH_CHARS]
 
 
 def _read_patch(text: str) -> Iterator[Touch]:
-    for verb, path in _PATCH_HEADER.findall(text):
-        yield path.strip(), _PATCH_ACTIONS.get(verb, "edited")
-    for old, new in _DIFF_HEADER.findall(text.replace(": --- ", ":\n--- ")):
+    text = f"\n{text}"
+    for header in _PATCH_HEADER.finditer(text):
+        yield header[2].strip(), _PATCH_ACTIONS.get(header[1], "edited")
+    for header in _DIFF_HEADER.finditer(text.replace(": --- ", ":\n--- ")):
+        old, new = header.groups()
         yield (old, "deleted") if new == "/dev/null" else (new, "created" if old == "/dev/null" else "edited")
 
 
 def _read_arguments(call: Call, path: str, result: Result | None) -> Iterator[Touch]:
-    verb = (call.fields.get("command") or call.fields.get("type") or call.tool.rpartition("__")[2]).lower()
+    named = call.fields.get("command") or call.fields.get("type") or call.tool.rpartition("__")[2]
+    verb = named[:_COMMAND_CHARS].lower()
     action: Action | None
     if any(_EDIT_KEYS.search(key.lower()) for key in call.fields):
         action = "edited"
@@ -169,8 +179,8 @@ def _read_arguments(call: Call, path: str, result: Result | None) -> Iterator[To
 
 
 def _read_shell(command: str) -> Iterator[Touch]:
-    yield from ((first or second, "edited") for first, second in _SCRIPT_WRITE.findall(command))
-    command = _HEREDOC.sub(r"\2\n", command)[:4_000]
+    yield from ((write[1] or write[2], "edited") for write in _SCRIPT_WRITE.finditer(command))
+    command = _strip_heredocs(command)
     if not _MAY_TOUCH.search(command):
         return
     argv: list[str] = []
@@ -185,6 +195,28 @@ def _read_shell(command: str) -> Iterator[Touch]:
             argv = []
         else:
             argv.append(_unquote(token))
+
+
+def _strip_heredocs(command: str) -> str:
+    """Return the start of a command without its heredocs, whose lines are data."""
+    kept, position = "", 0
+    while len(kept) < _COMMAND_CHARS:
+        opening = _HEREDOC.search(command, position, position + 2 * _COMMAND_CHARS)
+        body = command.find("\n", opening.end()) + 1 if opening else 0
+        if not (opening and body):
+            break
+        kept += command[position : opening.start()] + command[opening.end() : body]
+        position = _find_heredoc_end(command, body, opening[1])
+    return (kept + command[position:])[:_COMMAND_CHARS]
+
+
+def _find_heredoc_end(command: str, start: int, delimiter: str) -> int:
+    """Find the end of the first line from `start` that is only the delimiter, or else the command's end."""
+    while (at := command.find(f"{delimiter}\n", start)) >= 0:
+        start = at + len(delimiter)
+        if not command[command.rfind("\n", 0, at) + 1 : at].strip():
+            return start
+    return len(command)
 
 
 def _unquote(word: str) -> str:

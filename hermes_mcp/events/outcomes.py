@@ -40,7 +40,8 @@ _FRAMING = re.compile(
     r"|\[(?:Current working dir|Python interp|The command completed|Command finished)"
     r"|\((?:Open file|Current dir)"
 )
-_PLACE = re.compile(r"[\w/.-]+\.\w+[:(]\d+")
+_PLACE = re.compile(r"[\w/.-]\.\w++[:(]\d+")
+"""The end of a place such as `src/app.py:12`."""
 _SCANNED_CHARS = 8_000
 """At each end of an output."""
 
@@ -66,7 +67,8 @@ def has_failed(call: Call | None, result: Result) -> bool:
         return False
     if command := find_command(call):
         last_lines = text[-600:].strip().splitlines()[-2:]
-        return any(line.startswith((f"{command.split()[0]}: ", "fatal: ", "error: ")) for line in last_lines)
+        program = command.split(maxsplit=1)[0]
+        return any(line.startswith((f"{program}: ", "fatal: ", "error: ")) for line in last_lines)
     return bool(_REFUSAL.match(text))
 
 
