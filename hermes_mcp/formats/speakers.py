@@ -7,11 +7,13 @@ from hermes_mcp.model.conversation import Call, Passage, make_passage
 _MACHINE_TAG = re.compile(
     r"<(system[-_](?:reminder|message|warning|notification)|environment_(?:details|context)|user_instructions"
     r"|(?:local-)?command-(?:name|message|stdout|stderr|caveat)|bash-(?:input|stdout|stderr)|user_shell_command"
-    r"|ide_\w+|[\w-]+[-_]notification|[\w-]+-hook|hook_\w+|turn_aborted|uploaded_files|teammate-message"
-    r"|skill|user_action|explicit_instructions|file_content|folder_content|goal_context)(?:\s[^<>\n]*)?>"
+    r"|ide_\w{1,80}|[\w-]{1,80}[-_]notification|[\w-]{1,80}-hook|hook_\w{1,80}|turn_aborted|uploaded_files"
+    r"|teammate-message|skill|user_action|explicit_instructions|file_content|folder_content|goal_context)"
+    r"(?:\s[^<>\n]*+)?>"
 )
-_WRAPPED_WORDS = re.compile(r"<(task|feedback|answer|user_message|user_query)>(.*)</\1>", re.DOTALL)
-_COMMAND = re.compile(r"<command-name>([^<]*)</command-name>.*?<command-args>(.*)</command-args>", re.DOTALL)
+_CLOSING_TAG = re.compile(r"</([\w-]++)>")
+_WRAPPERS = ("task", "feedback", "answer", "user_message", "user_query")
+_COMMAND_NAME = re.compile(r"<command-name>([^<]*+)</command-name>")
 _MACHINE_OPENING = re.compile(
     r"\[TASK RESUMPTION\]|\[ERROR\] You did not use a tool|\[SYSTEM:|\[Image: "
     r"|Caveat: The messages below|# AGENTS\.md instructions|# task_progress|# TODO LIST UPDATE"
@@ -24,7 +26,8 @@ _HOST_SUMMARY = re.compile(
     r"|The conversation history before this point was compacted|\[CONTEXT (?:COMPACTION|SUMMARY)"
     r"|Here is a summary of the conversation to date"
 )
-_OUR_SUMMARY = re.compile(r"\s*<context_summary[ >].*?</context_summary>", re.DOTALL)
+_OUR_SUMMARY = re.compile(r"\s*+<context_summary[ >]")
+_OUR_SUMMARY_END = "</context_summary>"
 _CODEX_REQUEST = "## My request for Codex:"
 
 _REFUSAL_WITH_REASON = re.compile(
@@ -40,10 +43,10 @@ _ANSWERS = re.compile(r"User has answered your questions: (.+?)\.? You can now c
 
 def read_user_text(text: str, *, is_machine: bool = False) -> list[Passage]:
     """Read one text in the user's role. It is two passages where a caller joined a message to our summary."""
-    if ours := _OUR_SUMMARY.match(text):
-        summary, rest = ours[0].strip(), text[ours.end() :].strip()
-        passages = [make_passage("summary", summary)]
-        return passages + (_read_plain_text(rest, is_machine) if rest else [])
+    if _OUR_SUMMARY.match(text) and _OUR_SUMMARY_END in text:
+        summary, closing, rest = text.strip().partition(_OUR_SUMMARY_END)
+        passages = [make_passage("summary", summary + closing)]
+        return passages + (_read_plain_text(rest.lstrip(), is_machine) if rest else [])
     return _read_plain_text(text, is_machine)
 
 
@@ -56,16 +59,17 @@ def _read_plain_text(text: str, is_machine: bool) -> list[Passage]:
 
 def _find_typed_in_message(text: str) -> str:
     text = text.strip()
-    if text.startswith("<command-") and (command := _COMMAND.search(text)):
-        return f"{command[1]} {command[2]}".strip() if command[2].strip() else ""
+    if text.startswith("<command-") and (name := _COMMAND_NAME.search(text)):
+        arguments = _find_enclosed(text[name.end() :], "command-args")
+        if arguments is not None:
+            return f"{name[1]} {arguments}".strip() if arguments.strip() else ""
     if text.startswith(("<task-notification>", "<local-command-")):
         return ""
     rest = _INTERRUPTION.sub("", _strip_machine_blocks(text).strip())
     if _MACHINE_OPENING.match(rest):
-        resumed = _WRAPPED_WORDS.search(rest) if rest.startswith("[TASK RESUMPTION]") else None
-        return resumed[2].strip() if resumed else ""
-    if wrapped := _WRAPPED_WORDS.fullmatch(rest):
-        return wrapped[2].strip()
+        return _find_wrapped_words(rest) if rest.startswith("[TASK RESUMPTION]") else ""
+    if any(rest.startswith(f"<{tag}>") and rest.endswith(f"</{tag}>") for tag in _WRAPPERS):
+        return _find_wrapped_words(rest)
     return rest.partition(_CODEX_REQUEST)[2].strip() or rest if rest.startswith("# ") else rest
 
 
@@ -74,22 +78,30 @@ def find_typed_in_result(text: str, call: Call | None, *, flagged: bool) -> str:
     if flagged and (refusal := _REFUSAL_WITH_REASON.match(text)):
         return _strip_machine_blocks(refusal[1]).strip()
     if call and _ASKING_TOOL.fullmatch(call.tool):
-        answer = _ANSWERS.match(text) or _WRAPPED_WORDS.search(text)
-        return answer.groups()[-1].strip() if answer else ""
+        answer = _ANSWERS.match(text)
+        return answer[1].strip() if answer else _find_wrapped_words(text)
     return ""
+
+
+def _find_wrapped_words(text: str) -> str:
+    """Find what the first of the tags that hosts put around the person's words encloses."""
+    tags = sorted(_WRAPPERS, key=lambda tag: text.find(f"<{tag}>"))
+    return next((words.strip() for tag in tags if (words := _find_enclosed(text, tag)) is not None), "")
+
+
+def _find_enclosed(text: str, tag: str) -> str | None:
+    """Find the text from a tag's first opening to its last closing."""
+    enclosed, closing, _ = text.partition(f"<{tag}>")[2].rpartition(f"</{tag}>")
+    return enclosed if closing else None
 
 
 def _strip_machine_blocks(text: str) -> str:
     kept, position = [], 0
-    unclosed: set[str] = set()
-    for tag in _MACHINE_TAG.finditer(text):
-        if tag.start() < position or tag[1] in unclosed:
-            continue
-        closing = f"</{tag[1]}>"
-        end = text.find(closing, tag.end())
-        if end < 0:  # the person is only mentioning the tag
-            unclosed.add(tag[1])
-        else:
+    last_closings = {closing[1]: closing.start() for closing in _CLOSING_TAG.finditer(text)}
+    for tag in _MACHINE_TAG.finditer(text) if last_closings else ():
+        # A tag that is never closed is one that the person is only mentioning.
+        if tag.start() >= position and last_closings.get(tag[1], -1) >= tag.end():
+            closing = f"</{tag[1]}>"
             kept.append(text[position : tag.start()])
-            position = end + len(closing)
+            position = text.index(closing, tag.end()) + len(closing)
     return "".join([*kept, text[position:]])

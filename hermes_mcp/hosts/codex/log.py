@@ -34,13 +34,16 @@ def _read(records: Sequence[Record]) -> Transcript:
     rows = [(record.get("type"), get_object(record, "payload")) for record in records]
     typed = {text for kind, row in rows if kind == "event_msg" for text in _find_typed(row)}
     items: list[Message] = []
+    turn_starts: list[int] = []
     for kind, row in rows:
         if kind == "response_item" and get_text(row, "type") not in _UNREADABLE_ITEMS:
             items.append({**row, "isMeta": True} if _is_context(row, typed) else row)
+            if row.get("role") == "user" and not items[-1].get("isMeta"):
+                turn_starts.append(len(items) - 1)
         elif kind == "compacted" and get_text(row, "message"):
             _add_summary(items, row["message"])
         elif kind == "event_msg" and row.get("type") == "thread_rolled_back":
-            _roll_back(items, row.get("num_turns"))
+            _roll_back(items, turn_starts, row.get("num_turns"))
     # A fork's log goes on to repeat the header of the thread that it came from.
     thread_id = next((get_id(row, "id") for kind, row in rows if kind == "session_meta"), "")
     return Transcript(items, "responses", thread_id or None)
@@ -76,10 +79,10 @@ def _add_summary(items: list[Message], text: str) -> None:
     items.append({"type": "message", "role": "user", "content": [block], "isMeta": True})
 
 
-def _roll_back(items: list[Message], turns: object) -> None:
-    starts = [at for at, item in enumerate(items) if item.get("role") == "user" and not item.get("isMeta")]
-    if starts and isinstance(turns, int) and turns > 0:
-        del items[starts[-turns:][0] :]
+def _roll_back(items: list[Message], turn_starts: list[int], turns: object) -> None:
+    if turn_starts and isinstance(turns, int) and turns > 0:
+        del items[turn_starts[-turns:][0] :]
+        del turn_starts[-turns:]
 
 
 def _find_earlier_part(header: Record, folders: Sequence[Path]) -> EarlierPart | None:
