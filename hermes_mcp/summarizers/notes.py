@@ -16,16 +16,16 @@ from hermes_mcp.model.memory import (
     trim_narrative,
 )
 from hermes_mcp.summary.render import PREAMBLE
-from hermes_mcp.summary.words import split_quotes
+from hermes_mcp.summary.words import split_quotes, trim_quotes
 from hermes_mcp.text.language import normalize
-from hermes_mcp.text.markdown import parse_narrative
+from hermes_mcp.text.markdown import SUMMARY_CHARS, parse_narrative
 from hermes_mcp.text.redaction import redact
 
 _AGED_WEIGHTS: dict[Section, float] = {"done": WRITTEN_WEIGHT - 0.5, "decisions": WRITTEN_WEIGHT + 1}
 
 
 _LEDGER_SECTION = re.compile(r"^## (Pinned|User's Words|Index)\n(.*?)(?=^## |\Z)", re.DOTALL | re.MULTILINE)
-_SCAFFOLD = re.compile(r"</?context_summary[^>\n]*>|^\(\d+ more \w+: .*\)$|(?<=^- )\[\d+\] ", re.MULTILINE)
+_SCAFFOLD = re.compile(r"</?context_summary[^<>\n]*>|^\(\d+ more \w+: .*\)$|(?<=^- )\[\d+\] ", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ def _is_extracted_status(item: Item) -> bool:
 
 def absorb_summary(memory: Memory, summary: Passage) -> Memory:
     """Take in a summary that the store does not know, so that nothing in it is dropped."""
-    text = _SCAFFOLD.sub("", summary.text.replace(PREAMBLE, ""))
+    text = _SCAFFOLD.sub("", summary.text[:SUMMARY_CHARS].replace(PREAMBLE, ""))
     entries = {
         heading: [entry.strip() for entry in re.split(r"(?:^|\n)- ", body) if entry.strip()]
         for heading, body in _LEDGER_SECTION.findall(text)
@@ -100,11 +100,15 @@ def absorb_summary(memory: Memory, summary: Passage) -> Memory:
     ledger = memory.ledger
     if any(quote.ref == summary.ref for quote in ledger.quotes):
         quotes, typed = [], []
+    narrative = _merge_notes(memory.narrative, _LEDGER_SECTION.sub("", text), replaces_all=False)
+    # Trimmed at once, or each of many summaries would go through all that those before it said.
     return replace(
         memory,
-        narrative=_merge_notes(memory.narrative, _LEDGER_SECTION.sub("", text), replaces_all=False),
+        narrative=trim_narrative(narrative),
         ledger=replace(
-            ledger, quotes=(*ledger.quotes, *quotes), user_messages=ledger.user_messages + len(typed)
+            ledger,
+            quotes=trim_quotes([*ledger.quotes, *quotes]),
+            user_messages=ledger.user_messages + len(typed),
         ),
         pins=change_pins(memory.pins, entries.get("Pinned", []), []),
     )

@@ -37,14 +37,19 @@ def rank_file(entry: FileEntry) -> tuple[bool, int]:
 
 def is_same_file(first: str, second: str) -> bool:
     """Tell whether two paths name one file, as a full path and a relative one may."""
-    shorter, longer = sorted((first, second), key=len)
+    shorter, longer = (first, second) if len(first) <= len(second) else (second, first)
     return shorter == longer or (_is_absolute(longer) and longer.endswith((f"/{shorter}", f"\\{shorter}")))
 
 
 def _record(same_name: list[FileEntry], new: FileEntry, *, is_partial: bool) -> None:
-    matches = [entry for entry in same_name if is_same_file(entry.path, new.path)]
+    alike = (
+        entry for entry in same_name if new.path in entry.path or entry.path in new.path
+    )  # a quick sieve
+    matches = [entry for entry in alike if is_same_file(entry.path, new.path)]
     if not matches:
         same_name.append(new)
+        if len(same_name) > _KEPT_FILES * 5 // 4:  # the rest cannot be kept, and each slows every search
+            same_name[:] = sorted(same_name, key=rank_file, reverse=True)[:_KEPT_FILES]
         return
     old = min(matches, key=lambda entry: len(entry.path))  # the nearest to the project's root
     path = max(old.path, new.path, key=len)

@@ -94,7 +94,7 @@ class _Tally:
             self._scan(_TAG.sub(" ", passage.text[:_SCANNED_CHARS]), _PRINTED, source)
 
     def read_call(self, call: Call, source: str) -> None:
-        command = strip_plumbing(find_command(call))
+        command = strip_plumbing(find_command(call)[:_SCANNED_CHARS])
         text = "\n".join(value for key, value in call.fields.items() if not key.endswith(".status"))[
             :_SCANNED_CHARS
         ]
@@ -174,7 +174,7 @@ def _name_source(call: Call) -> str:
     command = find_command(call)
     paths = {path for path, _ in find_touches(call, None)} or {find_path(call)} - {""}
     if len(paths) == 1:
-        return fit_line("/".join(paths.pop().split("/")[-2:]), 80)
+        return fit_line("/".join(paths.pop().rsplit("/", 2)[-2:]), 80)
     if paths:
         return "files read" if shows_content(call) else "files changed"
     if command:

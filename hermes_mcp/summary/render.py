@@ -39,6 +39,8 @@ _RULES, _NARRATIVE, _WORDS, _FILES, _READ_FILES, _INDEX = 0.45, 0.5, 0.2, 0.16, 
 _MAJOR_WEIGHT = 4
 """Lighter items get only the room that the ledger leaves."""
 _INDEX_SLACK = 20
+_SEARCHED_TAIL_CHARS = 2_000_000
+"""The Index may repeat a name that the tail shows only before its last so many."""
 
 
 Entry = TypeVar("Entry")
@@ -46,7 +48,7 @@ _MISSES_BEFORE_FULL = 12
 _LONG_PATH_CHARS = 48
 
 _STRUCTURE = re.compile(r"^([ \t]*)(#{2,3}[ \t])", re.MULTILINE)
-_TAG = re.compile(r"<(?=\s*/?\s*context_summary)", re.IGNORECASE)
+_TAG = re.compile(r"<(?=\s*+/?\s*+context_summary)", re.IGNORECASE)
 _OTHER_LINE_BREAKS = re.compile(r"[\r\x0b\x0c\x1c-\x1e\x85\u2028\u2029](?=[ \t]*#)")
 
 
@@ -68,7 +70,7 @@ def render_summary(
     page = _Page(memory, counter)
     room = budget - _MESSAGE_TOKENS - counter.count(add_marker(page.render_body(), session_id, version))
     while True:
-        page.fill(max(room, 0), budget, tail)
+        page.fill(max(room, 0), budget, tail[-_SEARCHED_TAIL_CHARS:])
         text = add_marker(page.render_body(), session_id, version)
         excess = counter.count(text) + _MESSAGE_TOKENS - budget
         if excess <= 0 or room <= 0:

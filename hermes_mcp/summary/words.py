@@ -1,5 +1,6 @@
 """User's Words: what the person typed, verbatim. Long messages are weighed sentence by sentence."""
 
+import heapq
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -16,6 +17,9 @@ FILLER_WEIGHT = 1.0
 _SHORT_CHARS = 320
 _PASTE_CHARS = 1_500
 _KEPT_CHARS = 64_000
+_QUOTE_OVERHEAD_CHARS = 20
+_READ_CHARS = 500_000
+"""At each end of a message. Only a paste is longer, and people write their own words around it."""
 _CODE_SIGNS = re.compile(r"[{}\[\]<>=|;\\]|\d\d:\d\d|^\s{2,}\S|^\s*(?:at |\$ |> |[+@])")
 _FOREIGN_LETTER = re.compile(r"[^\x00-\x7f\W]")
 _WONDERING = re.compile(r"\W*i (?:do not|don['’]?t) (?:see|know|get|understand|remember)\b", re.IGNORECASE)
@@ -37,7 +41,7 @@ def update_quotes(
                 count += 1
     if not new:
         return tuple(quotes), 0
-    return _keep_heaviest([*quotes, *_discount_repetition(new, quotes)]), count
+    return trim_quotes([*quotes, *_discount_repetition(new, quotes)]), count
 
 
 def rank_quotes(quotes: Sequence[Quote]) -> list[Quote]:
@@ -57,6 +61,20 @@ def rank_quotes(quotes: Sequence[Quote]) -> list[Quote]:
 def split_quotes(text: str, step: int, ref: str) -> list[Quote]:
     if len(text) <= _SHORT_CHARS:
         return [Quote(step, ref, text, _weigh_message(text))]
+    if len(text) <= 2 * _READ_CHARS:
+        return _split_long_message(text, step, ref)
+    start, end = (
+        _split_long_message(piece, step, ref) for piece in (text[:_READ_CHARS], text[-_READ_CHARS:])
+    )
+    parts = len(start) + 1 + len(end)  # the middle counts as one, so that it is shown as left out
+    return [
+        Quote(step, ref, quote.text, quote.weight, first + quote.part, parts)
+        for first, quotes in ((0, start), (len(start) + 1, end))
+        for quote in quotes
+    ]
+
+
+def _split_long_message(text: str, step: int, ref: str) -> list[Quote]:
     parts = list(split_sentences(text))
     is_english = not load_common_words().isdisjoint(split_words(text[:2_000]))
     weights, fenced = [], False
@@ -128,11 +146,13 @@ def _pair_words(text: str) -> set[tuple[str, str]]:
     return set(pairwise(split_words(text)))
 
 
-def _keep_heaviest(quotes: list[Quote]) -> tuple[Quote, ...]:
+def trim_quotes(quotes: Sequence[Quote]) -> tuple[Quote, ...]:
     """Keep twice what the largest summary can show. The rest is in the archive."""
     room, kept = _KEPT_CHARS, set()
-    for position in sorted(range(len(quotes)), key=lambda at: (-quotes[at].weight, -at)):
-        room -= len(quotes[position].text) + 20
+    most = _KEPT_CHARS // _QUOTE_OVERHEAD_CHARS
+    # Sorting them all would be one long call, during which no other thread runs.
+    for position in heapq.nlargest(most, range(len(quotes)), key=lambda at: (quotes[at].weight, at)):
+        room -= len(quotes[position].text) + _QUOTE_OVERHEAD_CHARS
         if room < 0:
             break
         kept.add(position)

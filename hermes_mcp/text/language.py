@@ -29,6 +29,7 @@ _LOWERED_WORDS = bytes(
 Cue = Literal["rule", "preference", "assent", "reason", "choice", "finding", "doubt", "looking", "open_work"]
 
 _CUE_WORD = re.compile(r"\w+(?:'\w+)?")
+_NORMALIZED_CHARS = 20_000
 
 
 def fit_line(text: str, limit: int) -> str:
@@ -58,8 +59,11 @@ def split_words(text: str) -> list[str]:
 
 
 def normalize(text: str) -> str:
-    """Make a key under which texts that differ only in case and punctuation are the same."""
-    return " ".join(split_words(text)) or text
+    """Make a key under which texts that differ only in case and punctuation are the same.
+
+    Past the start of a very long text, they must be the same exactly.
+    """
+    return " ".join(split_words(text[:_NORMALIZED_CHARS])) + text[_NORMALIZED_CHARS:] or text
 
 
 class _Table(NamedTuple):

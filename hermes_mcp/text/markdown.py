@@ -9,6 +9,8 @@ from hermes_mcp.model.memory import HEADINGS, Item, Narrative, Section
 
 FILE_NOTE_CHARS = 400
 """A longer note on a file is kept as an item."""
+SUMMARY_CHARS = 1_000_000
+"""How much is read of a summary that came in a history: as much as notes may have."""
 
 _Target = Section | Literal["files"]
 _TARGETS: dict[str, _Target] = {
@@ -29,7 +31,7 @@ _FILE_NOTES = [
     for pattern in (
         r"\**`(?P<path>[^`\n]+)`\**(?::|\s+[-–—:]|\s|$)\s*(?P<note>.*)",
         r"\**(?P<path>[^`*\n:]+?\.\w{1,8}|\w:\\[^`*\n:]+)\**(?::|\s+[-–—]\s|$)\s*(?P<note>.*)",
-        r"\**(?P<path>[^\s`*]*[/.\\][^\s`*]*?)\**(?::|\s+[-–—:]|\s+(?=\()|$)\s*(?P<note>.*)",
+        r"\**(?P<path>[^\s`*]*[/.\\][^\s`*/.\\]*?)\**(?::|\s+[-–—:]|\s+(?=\()|$)\s*(?P<note>.*)",
     )
 ]
 
@@ -77,6 +79,8 @@ def _split_entries(markdown: str) -> Iterator[tuple[_Target | None, str]]:
     indent: int | None = None
     fenced = False
     for line in markdown.splitlines():
+        if not (lines or line.strip()):
+            continue
         if not fenced:
             bullet = _BULLET.match(line)
             if bullet and indent is not None and len(bullet["indent"]) > indent:

@@ -34,7 +34,7 @@ _INCIDENTAL = re.compile(
     r"(?:echo|sleep|which|test|\[|wc|pwd|export|source|cd|set|diff|for|done|git status)(?: |$)"
 )
 _FILE_COMMAND = re.compile(r"(?:mkdir|rm|cp|mv|chmod|git add)$")
-_QUOTED = re.compile(r""""(?:[^"\\]|\\.)*(?:"|$)|'[^']*(?:'|$)""", re.DOTALL)
+_QUOTED = re.compile(r""""(?:[^"\\]|\\.)*(?:"|\\?$)|'[^']*(?:'|$)""", re.DOTALL)
 _SELECTION = re.compile(r"(?<= )(?:-[kt]|-run|--(?:grep|filter|only|lf|collect-only))\b[ =]?\S*|::\S+")
 _NOT_AN_OPERAND = re.compile(r"-|\d+$|\d?[<>]|\w+=")
 
@@ -57,15 +57,18 @@ _CHANGING_COMMAND = re.compile(
     r"""(?:"[^"]*"|[^;&|\n])*)"""
 )
 _COMMIT_MESSAGE = re.compile(
-    r"""\bgit commit\b[^\n]*?-a?m ?(?:"\$\(cat <<-?['"]?(\w+)['"]?\n(.*?)\n\s*\1|(["'])(.*?)\3)""", re.DOTALL
+    r"\bgit commit\b(?:(?!\bgit commit\b)[^\n])*?-a?m ?"
+    r"""(?:"\$\(cat <<-?['"]?(\w++)['"]?\n(.*?)\n[^\S\n]*+\1|(["'])(.*?)\3)""",
+    re.DOTALL,
 )
 _COMMIT_HASH = re.compile(r"^\[[^\]\n]* ([0-9a-f]{7,12})\]", re.MULTILINE)
 _NOT_COMMITTED = re.compile(r"nothing (?:added )?to commit|no changes added|Failed$|hook.*fail", re.MULTILINE)
-_TRAILER = re.compile(r"^(?:[\w-]+-[Bb]y:|\W*Generated with).*", re.MULTILINE)
+_TRAILER = re.compile(r"^(?:[\w-]+-[Bb]y:|[^\w\n]*+Generated with).*", re.MULTILINE)
 
 
 _RUN_STEPS = 6
 _SMALL_CHANGE_CHARS = 130
+_EDIT_CHARS = 60_000
 _SEARCH = re.compile(r"^[-<]{3,} SEARCH\n", re.MULTILINE)
 _DIVIDER = re.compile(r"^(?:={3,}|[+>]{3,} REPLACE)$", re.MULTILINE)
 _PURPOSE = re.compile(
@@ -340,7 +343,7 @@ def _describe_edits(stretch: Stretch, names: str, run: list[Exchange]) -> Iterat
     old, new = (find_defined_names("\n".join(texts)) for texts in zip(*sides, strict=True))
     facts = [fit_line("; ".join(purpose.without_lead_in for purpose in purposes), 360)]
     adds = "adds" if all(taken_out for taken_out, _ in sides) else "written whole, defines"
-    for verb, these, those in ((adds, new, old), ("removes", old, new)):
+    for verb, these, those in ((adds, new, set(old)), ("removes", old, set(new))):
         listed = [name for name in these if name not in those and name not in facts[0]]
         facts += [f"{verb} {', '.join(listed[:8])}{', …' * (len(listed) > 8)}"] if listed else []
     facts += filter(None, (_describe_small_change(*pair) for pair in sides[-2:]))
@@ -353,8 +356,9 @@ def _split_edit(call: Call) -> tuple[str, str]:
     """Return the text that an edit took out, and the text that it put in."""
     old = [value for key, value in call.fields.items() if "old" in key.lower()]
     if old:
-        return "\n".join(old), "\n".join(value for key, value in call.fields.items() if "new" in key.lower())
-    text = max(call.fields.values(), key=len, default="")[:60_000]
+        new = [value for key, value in call.fields.items() if "new" in key.lower()]
+        return "\n".join(old)[:_EDIT_CHARS], "\n".join(new)[:_EDIT_CHARS]
+    text = max(call.fields.values(), key=len, default="")[:_EDIT_CHARS]
     if blocks := [_DIVIDER.split(block) for block in _SEARCH.split(text)[1:]]:
         return "".join(block[0] for block in blocks), "".join("".join(block[1:2]) for block in blocks)
     if "*** Begin Patch" in text or "\n@@" in text:

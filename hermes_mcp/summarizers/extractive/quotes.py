@@ -23,7 +23,7 @@ from hermes_mcp.summarizers.extractive.stretch import (
 )
 from hermes_mcp.summary.index import find_keys
 from hermes_mcp.text.language import fit_line
-from hermes_mcp.text.markdown import parse_narrative
+from hermes_mcp.text.markdown import SUMMARY_CHARS, parse_narrative
 
 _THOROUGH = 10
 _WORTH_SAYING, _WORTH_THINKING = 0.9, 1.9
@@ -206,7 +206,8 @@ def _read_host_summary(stretch: Stretch) -> Iterator[Item]:
             return
         for passage in step.passages:
             if passage.kind == "summary" and not passage.text.startswith(SUMMARY_OPENING):
-                for position, item in enumerate(parse_narrative(passage.text).narrative.items):
+                narrative = parse_narrative(passage.text[:SUMMARY_CHARS]).narrative
+                for position, item in enumerate(narrative.items):
                     if found := split_statements(item.text):
                         text = f"From the host's summary: {fit_line(join_statements(found), 600)}"
                         yield Item("context", text, max(3, 6.5 - position / 10), number)

@@ -15,7 +15,7 @@ from hermes_mcp.text.language import find_cues, fit_line, normalize, split_words
 _TASK, _LATEST, _ANSWERED = "goal:task", "goal:latest", "goal:task:answered"
 _GOAL_CHARS = 420
 _BUILT_ON = "Earlier request, which later ones build on: "
-_GOES_ON = re.compile(r"\W*(?:no|nope|also|and|but|btw|this|that|it|where|what|why|how)\b", re.IGNORECASE)
+_GOES_ON = re.compile(r"\W*+(?:no|nope|also|and|but|btw|this|that|it|where|what|why|how)\b", re.IGNORECASE)
 _CANCELS = re.compile(r"\b(?:never ?mind|(?:forget|scratch|cancel|drop|stop) (?:that|it|about))\b")
 
 
@@ -89,7 +89,7 @@ def _walk_turns(stretch: Stretch) -> Iterator[tuple[int, str | None]]:
 def _stands_alone(request: str) -> bool:
     """Tell whether a request is a new task: not a question, an assent, a rule or an addition."""
     length = len(split_words(request[:400]))
-    cues = find_cues(request[:16]) | (find_cues(request) & {"assent"} if length < 10 else set())
+    cues = find_cues(request[:16]) | (find_cues(request[:4_000]) & {"assent"} if length < 10 else set())
     follows = request.endswith(("?", "？")) or _GOES_ON.match(request) or cues & {"assent", "rule"}
     return length > 2 and not follows
 
@@ -109,11 +109,16 @@ def read_plans(stretch: Stretch) -> Iterator[Item]:
     plan = {item.topic: item for item in stretch.find_earlier("plan:") if item.section != "done"}
     stretch.retired |= plan.keys()
     finished = {item.topic for item in stretch.find_earlier("plan:") if item.section == "done"}
+    maybe_open = set(plan)
     for exchange in (exchange for exchange in stretch.exchanges if not exchange.failed):
         entries = _read_whole_list(exchange.call)
         if entries:  # what a new list leaves out is no longer planned
-            plan = {topic: item for topic, item in plan.items() if item.section == "done"}
+            for topic in maybe_open:
+                if topic in plan and plan[topic].section != "done":
+                    del plan[topic]
+            maybe_open.clear()
         for topic, (text, section) in (entries or _read_one_task(exchange, plan)).items():
+            maybe_open.add(topic)
             old = plan.pop(topic, None)
             if old and old.section == section:
                 plan[topic] = old
@@ -124,7 +129,7 @@ def read_plans(stretch: Stretch) -> Iterator[Item]:
 
 
 def _map_status(status: str) -> Section | None:
-    return _SECTIONS.get(re.sub(r"[ -]", "_", status.lower()), "next_steps")
+    return _SECTIONS.get(status.lower().replace(" ", "_").replace("-", "_"), "next_steps")
 
 
 def _read_whole_list(call: Call) -> Entries:
@@ -211,7 +216,8 @@ def _list_unverified_changes(stretch: Stretch) -> Iterator[Item]:
         old = stretch.find_earlier(f"since {event}:")
         if steps:
             stretch.retired |= {item.topic for item in old}
-        edits = [e for e in stretch.exchanges if e.changed and e.step > max(steps, default=0)]
+        latest = max(steps, default=0)
+        edits = [e for e in stretch.exchanges if e.changed and e.step > latest]
         if edits and (steps or old or event == "commit"):
             since = f"since the last {event} [{steps[-1]}]" if steps else f"with no {event} seen after"
             names = join_file_names([path for edit in reversed(edits) for path in edit.changed], 12)

@@ -17,6 +17,8 @@ from hermes_mcp.text.language import Cue, find_cues, split_sentences
 Text = TypeVar("Text", bound=str)
 STATEMENT_CHARS = 420
 _READ_CHARS = 12_000
+_SEARCHED_CHARS = 1_000_000
+"""How much of a reply is searched for thinking in tags: more than a model writes at once."""
 _SHORT_CODE_CHARS = 100
 _NOT_PROSE = re.compile(r"```.*?(?:```|\Z)|<function=.*?(?:</function>|\Z)", re.DOTALL)
 _DECORATION = re.compile(r"\*\*|[✅✓✔🎉✨]\ufe0f?")
@@ -56,6 +58,8 @@ def split_statements(markdown: str) -> list[str]:
             parts = [part.strip() for part in split_sentences(text, STATEMENT_CHARS)]
             if entry and len(text) <= STATEMENT_CHARS:
                 parts = [text]
+            if not parts:  # a link with a blank label
+                continue
             if goes_on and len(found[-1]) + len(parts[0]) < STATEMENT_CHARS and (entry or text[0] == "`"):
                 parts[0] = join_statements([found.pop(), parts[0]])
             found += filter(None, parts)
@@ -216,7 +220,7 @@ def _read_exchange(number: int, call: Call, result: Result | None) -> Exchange:
 
 
 def _read_speech(step: Step) -> Speech:
-    text = step.join_texts("assistant")
+    text = step.join_texts("assistant")[:_SEARCHED_CHARS]
     said, thought = (
         [_TAGGED_THINKING.sub("", text)],
         [step.join_texts("thinking"), *_TAGGED_THINKING.findall(text)],
