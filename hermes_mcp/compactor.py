@@ -64,13 +64,21 @@ class Compactor:
 
     async def get_summary(self, /, **arguments: Unpack[SummaryArguments]) -> str:
         """Return a session's summary as Markdown, or a list of recent sessions."""
-        valid = validate_arguments(SummaryArguments, arguments, self.settings.limits)
-        return await asyncio.to_thread(get_summary, valid, self._store, self._caller)
+
+        def read() -> str:
+            valid = validate_arguments(SummaryArguments, arguments, self.settings.limits)
+            return get_summary(valid, self._store, self._caller)
+
+        return await asyncio.to_thread(read)
 
     async def recall(self, /, **arguments: Unpack[RecallArguments]) -> str:
         """Return an original exactly, by `ref`, or ranked excerpts, by `query`."""
-        valid = validate_arguments(RecallArguments, arguments, self.settings.limits)
-        return await asyncio.to_thread(recall, valid, self._store, self._caller, self.settings)
+
+        def search() -> str:
+            valid = validate_arguments(RecallArguments, arguments, self.settings.limits)
+            return recall(valid, self._store, self._caller, self.settings)
+
+        return await asyncio.to_thread(search)
 
     async def list_sessions(self, limit: int | None = None) -> list[SessionListing]:
         """List the sessions that have a summary, most recently changed first."""

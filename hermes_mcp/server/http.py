@@ -25,7 +25,7 @@ from hermes_mcp.server.cancelling import Cancellations
 from hermes_mcp.server.guard import Guard
 from hermes_mcp.server.screening import Accepted, Frame, Refused, screen
 from hermes_mcp.server.sse import MESSAGES_PATH, SseTransport
-from hermes_mcp.server.threads import mark_heavy_calls
+from hermes_mcp.server.threads import HUGE_BYTES, mark_heavy_calls
 from hermes_mcp.store import open_database
 from hermes_mcp.store.protocol import Database
 
@@ -179,7 +179,8 @@ class _Site:
                     break
                 frame.add(chunk)
         frame.size = max(declared, frame.size)
-        return screen(frame)
+        request.state.is_huge = frame.size > HUGE_BYTES
+        return await anyio.to_thread.run_sync(screen, frame) if request.state.is_huge else screen(frame)
 
 
 class _Guarded:

@@ -9,7 +9,7 @@ from mcp.server.stdio import stdio_server
 from hermes_mcp.compactor import Compactor
 from hermes_mcp.server.app import create_server
 from hermes_mcp.server.connection import Connection
-from hermes_mcp.server.screening import Frame, screen
+from hermes_mcp.server.screening import Accepted, Frame, Refused, screen
 from hermes_mcp.settings import LimitSettings
 
 _CHUNK_BYTES = 2**20
@@ -30,16 +30,17 @@ async def serve_stdio(compactor: Compactor) -> None:
 
 
 async def _read(connection: Connection, limits: LimitSettings) -> None:
-    while frame := await anyio.to_thread.run_sync(_read_line, limits, abandon_on_cancel=True):
-        await connection.deliver(screen(frame))
+    while verdict := await anyio.to_thread.run_sync(_read_line, limits, abandon_on_cancel=True):
+        await connection.deliver(verdict)
     await connection.finish(_LAST_CALLS_SECONDS)
 
 
-def _read_line(limits: LimitSettings) -> Frame | None:
+def _read_line(limits: LimitSettings) -> Accepted | Refused | None:
+    """Read and screen the next message. It is None once stdin ends."""
     frame = Frame(limits)
     while chunk := sys.stdin.buffer.readline(_CHUNK_BYTES):
         if frame.size or not chunk.isspace():
             frame.add(chunk)
             if chunk.endswith(b"\n"):
                 break
-    return frame if frame.size else None
+    return screen(frame) if frame.size else None
