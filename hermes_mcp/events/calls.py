@@ -179,7 +179,8 @@ def _read_arguments(call: Call, path: str, result: Result | None) -> Iterator[To
 
 
 def _read_shell(command: str) -> Iterator[Touch]:
-    yield from ((write[1] or write[2], "edited") for write in _SCRIPT_WRITE.finditer(command))
+    if "open(" in command or "Path(" in command:  # far quicker than the pattern on a long script
+        yield from ((write[1] or write[2], "edited") for write in _SCRIPT_WRITE.finditer(command))
     command = _strip_heredocs(command)
     if not _MAY_TOUCH.search(command):
         return
