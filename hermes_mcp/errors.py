@@ -23,3 +23,8 @@ class StoreError(HermesError):
 
 class SummarizerError(HermesError):
     """The model gave no usable narrative."""
+
+    def __init__(self, message: str = "", *, for_log: str = "") -> None:
+        super().__init__(message)
+        self.for_log = for_log or message
+        """The message without a server's own words, which may quote the conversation."""

@@ -49,8 +49,9 @@ class CompactionSettings(_Section):
 class SummarizerSettings(_Section):
     provider: Literal["auto", "extractive", "anthropic", "openai"] = "auto"
     model: str = Field(default="claude-haiku-5-5", min_length=1)
-    base_url: str = Field(default="", pattern=r"^(https?://.+)?$")
+    base_url: str = Field(default="", pattern=r"^(https?://.+)?$", repr=False)  # it may hold a key
     api_key_env: str = ""
+    effort: Literal["auto", "omit", "none", "minimal", "low", "medium", "high", "xhigh", "max"] = "auto"
     context_tokens: int = Field(default=100_000, ge=1_000)
     deadline_seconds: float = Field(default=50, gt=0)
     argument_chars: int = Field(default=500, ge=20)

@@ -1,6 +1,7 @@
 """Summarize, the third stage and the only one that waits: write the version that a plan describes."""
 
 import asyncio
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -10,7 +11,7 @@ from hermes_mcp.model.memory import Backlog, Ledger, Memory, make_outline, trim_
 from hermes_mcp.model.versions import read_marker
 from hermes_mcp.results import Notice, Usage
 from hermes_mcp.store.protocol import NewVersion
-from hermes_mcp.summarizers.base import Assignment, Progress, SavedReplies, Summarizer
+from hermes_mcp.summarizers.base import Assignment, Failed, Progress, SavedReplies, Summarizer
 from hermes_mcp.summarizers.extractive import extract
 from hermes_mcp.summarizers.notes import apply_notes
 from hermes_mcp.summary.files import update_files
@@ -22,6 +23,7 @@ from hermes_mcp.text.redaction import redact, redact_step
 from hermes_mcp.text.tokens import TokenCounter
 
 _FALLBACK = "The narrative was extracted instead, and the next call that reaches the model will upgrade it."
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -53,12 +55,13 @@ async def summarize(
         return await asyncio.to_thread(summarize_without_model, update, counter)
     memory, assignment = await asyncio.to_thread(_read_steps, update)
     whole = await asyncio.to_thread(_add_backlog, assignment, update)
-    try:
-        written = await model.summarizer.summarize(whole, replies, model.progress, model.deadline)
-    except SummarizerError as error:
+    written = await model.summarizer.summarize(whole, replies, model.progress, model.deadline)
+    if isinstance(written, Failed):
         if not model.falls_back:
-            raise
-        return await asyncio.to_thread(_fall_back, update, memory, assignment, counter, error)
+            raise written.error
+        _log.warning("The summarizer failed: %s %s", written.error.for_log, _FALLBACK)
+        draft = await asyncio.to_thread(_fall_back, update, memory, assignment, counter, written.error)
+        return replace(draft, usage=written.usage)
     memory = replace(memory, narrative=trim_narrative(written.narrative), backlog=None)
     return replace(await asyncio.to_thread(_render, update, memory, counter), usage=written.usage)
 

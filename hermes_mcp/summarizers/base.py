@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from hermes_mcp.errors import SummarizerError
 from hermes_mcp.model.conversation import Step
 from hermes_mcp.model.memory import Narrative
 from hermes_mcp.results import Usage
@@ -39,6 +40,14 @@ class Written:
 
 
 @dataclass(frozen=True)
+class Failed:
+    """Why a model wrote no narrative, and what its replies cost all the same."""
+
+    error: SummarizerError
+    usage: Usage | None = None
+
+
+@dataclass(frozen=True)
 class SavedReplies:
     """A cache of a model's replies in one session, so that a call that was cut short can be resumed.
 
@@ -60,8 +69,8 @@ class Summarizer(Protocol):
 
     async def summarize(
         self, assignment: Assignment, replies: SavedReplies, progress: Progress, deadline: float
-    ) -> Written:
-        """Return the whole updated narrative, redacted, or raise `SummarizerError`.
+    ) -> Written | Failed:
+        """Return the whole updated narrative, redacted, or the reason why there is none.
 
         Either happens by `deadline`, which is on the event loop's clock.
         """

@@ -1,5 +1,7 @@
 """Where data goes, with which key, and what `doctor` says of it."""
 
+import logging
+import re
 import subprocess
 import sys
 
@@ -31,7 +33,8 @@ async def test_only_the_configured_endpoint_and_key_are_used(model, compress, pr
     assert (result.method, other.requests) == ("model", [])
     assert request.headers["authorization"] == "Bearer dummy-key"
     assert "unrelated" not in str(request.headers)
-    assert request.body.keys() - {"system"} == {"model", "messages", "max_tokens"}
+    own = {"system", "output_config"} if provider == "anthropic" else {"reasoning_effort"}
+    assert request.body.keys() == {"model", "messages", "max_tokens", *own}
 
 
 async def test_a_local_server_needs_no_key_and_gets_no_other_providers(
@@ -117,3 +120,30 @@ async def test_the_check_says_what_to_mend(model):
     with pytest.raises(SummarizerError, match=r"HTTP 404.*summarizer\.base_url"):
         await check_summarizer(SummarizerSettings(**model.settings(base_url=model.url)))
     assert "set ANTHROPIC_API_KEY" in await check_summarizer(SummarizerSettings())
+
+
+@pytest.mark.parametrize("path", ["/team/v1", "/team/v1/"])
+async def test_a_query_is_kept_on_every_request(model, compress, provider, path):
+    model.prefix, query = "/team", "api-version=2025-01-01&tag=a%2Fb&tag=c&flag"
+    settings = {"base_url": f"{model.url}{path}?{query}", "context_tokens": 8_000}
+    assert (await compress(turns(3), provider, settings)).method == "model"
+    route = "messages" if provider == "anthropic" else "chat/completions"
+    assert len(model.requests) > 1
+    assert {request.path for request in model.requests} == {f"/team/v1/{route}?{query}"}
+
+
+@pytest.mark.parametrize("name", ["key", "k"])
+async def test_a_key_in_the_query_is_shown_nowhere(model, compress, provider, caplog, name):
+    caplog.set_level(logging.DEBUG)
+    settings = model.settings(provider, base_url=f"{model.url}/v1?{name}=plain%2Bwords")
+    model.script = lambda request: Fail(401, f"plain+words may not POST {request.path}")
+    result = await compress(turns(1), provider, {"base_url": settings["base_url"]})
+    with pytest.raises(SummarizerError) as failure:
+        await check_summarizer(SummarizerSettings(**settings))
+    model.script = lambda request: "OK"
+    verdict = await check_summarizer(SummarizerSettings(**settings))
+
+    assert "[redacted] may not POST /v1/" in warning_of(result)
+    assert "HTTP Request: POST" in caplog.text
+    for shown in (warning_of(result), str(failure.value), verdict, caplog.text):
+        assert not re.search(r"plain\W\w*words", shown)

@@ -15,7 +15,7 @@ import pytest
 from hermes_mcp import Compactor
 from hermes_mcp.settings import SummarizerSettings
 from hermes_mcp.summarizers.llm import check_summarizer
-from tests.summarizers.histories import assert_fell_back, turn, turns, warning_of
+from tests.summarizers.histories import assert_fell_back, assert_valid, turn, turns
 
 pytestmark = pytest.mark.external
 
@@ -83,10 +83,11 @@ async def test_a_wrong_key_ends_in_a_valid_history(settings, monkeypatch):
     assert_fell_back(await compress(turns(1), settings), "HTTP 401")
 
 
-async def test_an_overflow_ends_in_a_valid_history(settings):
-    result = await compress(turns(2), settings, context_tokens=100_000)
-    assert_fell_back(result, "exceeds the available context size")
-    assert "Lower summarizer.context_tokens" in warning_of(result)
+async def test_an_overflow_is_split_and_ends_in_a_valid_history(settings, caplog):
+    caplog.set_level("INFO", "hermes_mcp")
+    result = await compress(turns(2), settings, context_tokens=100_000, max_concurrent_requests=1)
+    assert "A request was too large" in caplog.text
+    assert_valid(result)
 
 
 async def test_malformed_replies_end_in_a_valid_history(settings):

@@ -5,7 +5,7 @@ import os
 import sys
 
 import pytest
-from mcp import Client, StdioServerParameters
+from mcp import Client, StdioServerParameters, stdio_client
 
 from hermes_mcp.server.app import create_server
 from tests.summarizers.histories import results_read, turns, until
@@ -14,19 +14,19 @@ from tests.support.scripted_model import Fail, summary
 SMALL = {"context_tokens": 8_000}
 
 
+def describe_server(settings):
+    variables = {f"HERMES_MCP_SUMMARIZER__{key.upper()}": str(value) for key, value in settings.items()}
+    return StdioServerParameters(
+        command=sys.executable, args=["-m", "hermes_mcp"], env=os.environ | variables
+    )
+
+
 @pytest.fixture
 def connect(model, compactor_for):
     def client(transport="memory", provider="openai", **settings):
         if transport == "memory":
             return Client(create_server(compactor_for(provider, **settings)))
-        variables = {
-            f"HERMES_MCP_SUMMARIZER__{key.upper()}": str(value)
-            for key, value in model.settings(provider, **settings).items()
-        }
-        environment = {**os.environ, **variables}
-        return Client(
-            StdioServerParameters(command=sys.executable, args=["-m", "hermes_mcp"], env=environment)
-        )
+        return Client(describe_server(model.settings(provider, **settings)))
 
     return client
 
@@ -98,3 +98,12 @@ async def test_on_failure_error_gives_a_tool_error_with_the_providers_words(mode
         result = await compress(client, turns(1))
     assert result.is_error
     assert "HTTP 402: credit ran out" in result.content[0].text
+
+
+async def test_a_server_logs_a_fallback_once(model, provider, tmp_path):
+    model.script = lambda request: Fail(503)
+    with (tmp_path / "stderr").open("w") as log:
+        async with Client(stdio_client(describe_server(model.settings(provider)), errlog=log)) as client:
+            await compress(client, turns(1))
+    [line] = [line for line in (tmp_path / "stderr").read_text().splitlines() if "HTTP 503" in line]
+    assert "WARNING The summarizer failed" in line

@@ -15,7 +15,6 @@ FAILURES = {
     "429": (Fail(429, "slow down"), "HTTP 429: slow down", 3),
     "429 for longer than the deadline": (Fail(429, "quota", {"retry-after": "3600"}), "HTTP 429: quota", 1),
     "401": (Fail(401, "bad key"), "HTTP 401: bad key. Check the key in", 1),
-    "overflow": (Fail(400, "prompt is too long"), "Lower summarizer.context_tokens", 1),
     "dropped": (Drop(), "gave no answer", 3),
     "web page": (Raw("<html>Welcome</html>", "text/html"), "not in the", 1),
     "broken JSON": (Raw('{"id": '), "not in the", 1),

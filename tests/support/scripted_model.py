@@ -57,12 +57,15 @@ class Fail:
     status: int
     message: str = "scripted failure"
     headers: dict = field(default_factory=lambda: {"retry-after": "0"})
+    error: dict = field(default_factory=dict)
+    """More fields of the error object, such as `type` and `code`."""
 
 
 @dataclass
 class Raw:
     body: str
     content_type: str = "application/json"
+    status: int = 200
 
 
 class Drop:
@@ -95,6 +98,10 @@ class Request:
         return self.body.get("max_tokens") or self.body["max_completion_tokens"]
 
     @property
+    def effort(self):
+        return self.body.get("reasoning_effort") or self.body.get("output_config", {}).get("effort")
+
+    @property
     def entries(self):
         """The stored entries that the model is shown, as {text: "@number"}."""
         return {text: number for number, text in re.findall(r"^(@\d+) (.*)", self.material, re.MULTILINE)}
@@ -109,6 +116,8 @@ class Request:
 
 class ScriptedModel(ThreadingHTTPServer):
     request_queue_size = 64
+    prefix = ""
+    """A path that the routes may lie under, as behind a gateway."""
 
     def __init__(self, script=lambda request: summary()):
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -149,16 +158,17 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
         request = Request(self.path, {k.lower(): v for k, v in self.headers.items()}, body, self.connection)
-        shape = {"/v1/messages": _message, "/v1/chat/completions": _completion}.get(self.path)
+        route = self.path.partition("?")[0].removeprefix(self.server.prefix)
+        shape = {"/v1/messages": _message, "/v1/chat/completions": _completion}.get(route)
         answer = self.server.answer(request) if shape else Fail(404, "no such route")
         if request.abandoned:
             return
         match answer:
-            case Fail(status, message, headers):
-                error = {"type": "error", "error": {"type": "api_error", "message": message}}
+            case Fail(status, message, headers, more):
+                error = {"type": "error", "error": {"type": "api_error", "message": message, **more}}
                 self._send(status, json.dumps(error), headers)
-            case Raw(text, content_type):
-                self._send(200, text, {"content-type": content_type})
+            case Raw(text, content_type, status):
+                self._send(status, text, {"content-type": content_type, "retry-after": "0"})
             case Drop():
                 self._send(200, '{"id": "', {"content-length": "500"})
             case _:

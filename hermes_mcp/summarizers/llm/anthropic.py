@@ -1,9 +1,13 @@
 """Anthropic's Messages API."""
 
+from typing import Any
+
 import anthropic
 
-from hermes_mcp.summarizers.llm.chat import STAND_IN_KEY, Chat, Ending, Prompt, Reply, RequestError
+from hermes_mcp.summarizers.llm.chat import STAND_IN_KEY, Chat, Ending, Prompt, Reply
 from hermes_mcp.summarizers.llm.endpoint import Endpoint
+from hermes_mcp.summarizers.llm.failures import RequestError
+from hermes_mcp.summarizers.llm.responses import read_response
 
 _ENDINGS: dict[str | None, Ending] = {
     "end_turn": "complete",
@@ -25,37 +29,32 @@ class _AnthropicChat:
             open_telemetry=False,
             http_client=anthropic.DefaultAsyncHttpxClient(**endpoint.build_http_options()),
         )
-        self._messages = self._client.messages
+        self._messages = self._client.messages.with_raw_response
 
-    async def send(self, prompt: Prompt) -> Reply:
+    async def send(self, prompt: Prompt, effort: str | None) -> Reply:
+        options: dict[str, Any] = {"output_config": {"effort": effort}} if effort else {}
         try:
-            message = await self._messages.create(
+            raw = await self._messages.create(
                 model=self._model,
                 max_tokens=prompt.max_tokens,
                 system=prompt.instructions,
                 messages=[{"role": "user", "content": prompt.material}],
+                **options,
             )
+            response = raw.http_response
         except anthropic.APIStatusError as error:
-            raise RequestError(
-                error.body or error.message, error.status_code, error.response.headers
-            ) from None
+            response = error.response
         except anthropic.APIError as error:
             raise RequestError(str(error.__cause__ or "") or error.message) from None
-        usage = message.usage
-        read = (
-            (usage.input_tokens, usage.cache_read_input_tokens, usage.cache_creation_input_tokens)
-            if usage
-            else ()
-        )
-        return Reply(
-            text="".join(block.text for block in message.content if block.type == "text"),
-            ending=_ENDINGS.get(message.stop_reason, "unfinished"),
-            input_tokens=sum(int(tokens or 0) for tokens in read),
-            output_tokens=int(usage.output_tokens or 0) if usage else 0,
-        )
+        return read_response(response, _read_message)
 
     async def close(self) -> None:
         await self._client.close()
+
+
+def _read_message(message: Any) -> tuple[str, Ending]:
+    text = "".join(block["text"] for block in message["content"] if block.get("type") == "text")
+    return text, _ENDINGS.get(message.get("stop_reason"), "unfinished")
 
 
 def connect(endpoint: Endpoint) -> Chat:

@@ -3,10 +3,11 @@
 from typing import Any
 
 import openai
-from openai.types.chat import ChatCompletion
 
-from hermes_mcp.summarizers.llm.chat import STAND_IN_KEY, Chat, Ending, Prompt, Reply, RequestError
+from hermes_mcp.summarizers.llm.chat import STAND_IN_KEY, Chat, Ending, Prompt, Reply
 from hermes_mcp.summarizers.llm.endpoint import Endpoint
+from hermes_mcp.summarizers.llm.failures import RequestError
+from hermes_mcp.summarizers.llm.responses import Response, read_response
 
 _ENDINGS: dict[str | None, Ending] = {
     "stop": "complete",
@@ -29,48 +30,46 @@ class _OpenAIChat:
             timeout=None,
             http_client=openai.DefaultAsyncHttpxClient(**endpoint.build_http_options()),
         )
-        self._completions = self._client.chat.completions
+        self._completions = self._client.chat.completions.with_raw_response
 
-    async def send(self, prompt: Prompt) -> Reply:
+    async def send(self, prompt: Prompt, effort: str | None) -> Reply:
         limit = self._limit
         try:
-            return _read_reply(await self._create(prompt, limit))
-        except openai.APIStatusError as error:
-            if limit == _OLD_LIMIT and error.status_code == 400 and _NEW_LIMIT in error.message:
-                self._limit = _NEW_LIMIT
-                return await self.send(prompt)
-            raise RequestError(
-                error.body or error.message, error.status_code, error.response.headers
-            ) from None
-        except openai.APIError as error:
-            raise RequestError(str(error.__cause__ or "") or error.message) from None
+            return read_response(await self._create(prompt, limit, effort), _read_completion)
+        except RequestError as error:
+            if not (limit == _OLD_LIMIT and error.status == 400 and _NEW_LIMIT in str(error)):
+                raise
+        self._limit = _NEW_LIMIT
+        return await self.send(prompt, effort)
 
     async def close(self) -> None:
         await self._client.close()
 
-    async def _create(self, prompt: Prompt, limit: str) -> ChatCompletion:
-        options: dict[str, Any] = {limit: prompt.max_tokens}
-        completion: ChatCompletion = await self._completions.create(
-            model=self._model,
-            messages=[
-                {"role": "system", "content": prompt.instructions},
-                {"role": "user", "content": prompt.material},
-            ],
-            **options,
+    async def _create(self, prompt: Prompt, limit: str, effort: str | None) -> Response:
+        options: dict[str, Any] = {limit: prompt.max_tokens} | (
+            {"reasoning_effort": effort} if effort else {}
         )
-        return completion
+        try:
+            raw = await self._completions.create(
+                model=self._model,
+                messages=[
+                    {"role": "system", "content": prompt.instructions},
+                    {"role": "user", "content": prompt.material},
+                ],
+                **options,
+            )
+        except openai.APIStatusError as error:
+            return error.response
+        except openai.APIError as error:
+            raise RequestError(str(error.__cause__ or "") or error.message) from None
+        response: Response = raw.http_response
+        return response
 
 
-def _read_reply(completion: ChatCompletion) -> Reply:
-    if error := getattr(completion, "error", None):  # a router's way to report a failure after status 200
-        raise RequestError(error)
-    choice, usage = completion.choices[0], completion.usage
-    return Reply(
-        text=_join_text(choice.message.content),
-        ending="refusal" if choice.message.refusal else _ENDINGS.get(choice.finish_reason, "unfinished"),
-        input_tokens=int(usage.prompt_tokens or 0) if usage else 0,
-        output_tokens=int(usage.completion_tokens or 0) if usage else 0,
-    )
+def _read_completion(completion: Any) -> tuple[str, Ending]:
+    choice = completion["choices"][0]
+    message, ending = choice["message"], _ENDINGS.get(choice.get("finish_reason"), "unfinished")
+    return _join_text(message.get("content")), "refusal" if message.get("refusal") else ending
 
 
 def _join_text(content: str | list[dict[str, str]] | None) -> str:

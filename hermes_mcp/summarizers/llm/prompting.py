@@ -46,6 +46,12 @@ def _fill_word_count(name: str, tokens: int) -> str:
     return _read_prompt(name).format(words=round(int(tokens * _WORDS_A_TOKEN), -1))
 
 
+def measure_request(prompt: Prompt) -> int:
+    """Return the most of a window that a request may take, with its reply."""
+    tokens = count_tokens(prompt.instructions) + count_tokens(prompt.material)
+    return int(tokens * _TOKENIZER_MARGIN) + prompt.max_tokens
+
+
 class Prompter:
     """Shares out a window. The shares depend on nothing that changes as a conversation grows."""
 

@@ -3,7 +3,6 @@
 import asyncio
 import importlib
 import random
-import re
 import threading
 from collections.abc import AsyncIterator
 from concurrent.futures import Future
@@ -12,16 +11,20 @@ from dataclasses import replace
 
 from hermes_mcp.errors import SummarizerError
 from hermes_mcp.results import Usage
-from hermes_mcp.summarizers.llm.chat import Chat, Prompt, Reply, RequestError
+from hermes_mcp.summarizers.llm.chat import Chat, Prompt, Reply, Tokens
+from hermes_mcp.summarizers.llm.effort import Effort
 from hermes_mcp.summarizers.llm.endpoint import Endpoint
-from hermes_mcp.text.language import fit_line
-from hermes_mcp.text.redaction import redact
+from hermes_mcp.summarizers.llm.failures import (
+    RequestError,
+    WindowError,
+    explain_failure,
+    explain_wrong_format,
+)
+from hermes_mcp.summarizers.llm.prompting import measure_request
+from hermes_mcp.summarizers.llm.responses import MISSHAPEN, WrongFormatError
 
 _ATTEMPTS = 3
 _FIRST_WAIT_SECONDS = 0.5
-_OVERFLOW = re.compile(r"context[ _](?:size|length|window)|too long|too large|too many tokens", re.IGNORECASE)
-_MISSHAPEN = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
-"""What reading a body of the wrong shape raises. The SDKs validate nothing."""
 
 
 class Slots:
@@ -54,57 +57,105 @@ class Slots:
                 turn.set_result(None)
 
 
-class Requests:
-    def __init__(self, chat: Chat, endpoint: Endpoint, slots: Slots, deadline: float) -> None:
-        self._chat, self._endpoint, self._deadline = chat, endpoint, deadline
-        self._shared_slots = slots
-        # A long job queues only this many at a time, so that another caller's request gets a turn.
-        self._own_slots = asyncio.Semaphore(slots.count)
-        self._replies: list[Reply] = []
+class Bill:
+    """What the responses of one call cost, whether or not they were of use."""
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._endpoint = endpoint
+        self._items: list[Tokens] = []
+
+    def add(self, tokens: Tokens | None) -> None:
+        if tokens:
+            self._items.append(tokens)
 
     @property
     def usage(self) -> Usage:
         return Usage(
             provider=self._endpoint.provider,
             model=self._endpoint.model,
-            input_tokens=sum(reply.input_tokens for reply in self._replies),
-            output_tokens=sum(reply.output_tokens for reply in self._replies),
-            requests=len(self._replies),
+            input_tokens=sum(tokens.read for tokens in self._items),
+            output_tokens=sum(tokens.written for tokens in self._items),
+            requests=len(self._items),
         )
 
-    async def send(self, prompt: Prompt) -> Reply:
-        attempt, prompt = 1, replace(prompt, material=self._endpoint.redact_key(prompt.material))
-        async with self._own_slots:
-            while True:
-                try:
-                    return await self._send_once(prompt)
-                except RequestError as error:
-                    wait = error.retry_after
-                    if wait is None:
-                        wait = _FIRST_WAIT_SECONDS * attempt**2 * random.uniform(0.5, 1)
-                    time_left = self._deadline - asyncio.get_running_loop().time()
-                    # Half the time stays for the request itself.
-                    if not error.may_pass or attempt == _ATTEMPTS or wait > time_left / 2:
-                        raise SummarizerError(_explain_failure(error, self._endpoint)) from None
-                await asyncio.sleep(wait)
-                attempt += 1
 
-    async def _send_once(self, prompt: Prompt) -> Reply:
-        async with self._shared_slots.take():
+class Requests:
+    def __init__(
+        self, chat: Chat, endpoint: Endpoint, slots: Slots, effort: Effort, bill: Bill, deadline: float
+    ) -> None:
+        self.model = endpoint.model
+        self._chat, self._endpoint, self._deadline = chat, endpoint, deadline
+        self._shared_slots, self._effort, self._bill = slots, effort, bill
+        # A long job queues only this many at a time, so that another caller's request gets a turn.
+        self._own_slots = asyncio.Semaphore(slots.count)
+        self._failure: SummarizerError | None = None
+
+    async def send(self, prompt: Prompt) -> Reply:
+        """Get a reply. Once a request has failed for good, no other is sent."""
+        prompt = replace(prompt, material=self._endpoint.redact_key(prompt.material))
+        async with self._own_slots:
             try:
-                reply = await self._chat.send(prompt)
-            except _MISSHAPEN:
-                raise SummarizerError(
-                    f"The answer of {self._endpoint} is not in the {self._endpoint.provider} API's format. "
-                    "Check summarizer.provider and summarizer.base_url."
-                ) from None
-        self._replies.append(reply)
+                return await self._send_with_retries(prompt)
+            except SummarizerError as error:
+                self._failure = error  # the next in the queue wakes before it can be cancelled
+                raise
+
+    async def _send_with_retries(self, prompt: Prompt) -> Reply:
+        attempt, effort, was_refused = 1, self._effort.level, False
+        while True:
+            try:
+                reply = await self._send_once(prompt, effort)
+            except RequestError as error:
+                may_omit = bool(effort) and self._effort.is_optional
+                if may_omit and error.may_concern_effort:
+                    effort, was_refused = None, True
+                    continue
+                await asyncio.sleep(self._choose_wait(error, attempt, prompt, effort))
+                attempt += 1
+                if may_omit and attempt == _ATTEMPTS and error.status == 500:
+                    effort = None  # a server may crash on a parameter instead of refusing it
+            else:
+                if was_refused:
+                    self._effort.give_up()
+                return reply
+
+    def _choose_wait(self, error: RequestError, attempt: int, prompt: Prompt, effort: str | None) -> float:
+        """Return the seconds until the next attempt, or raise the failure if there is to be none."""
+        wait = error.retry_after
+        if wait is None:
+            wait = _FIRST_WAIT_SECONDS * attempt**2 * random.uniform(0.5, 1)
+        time_left = self._deadline - asyncio.get_running_loop().time()
+        # Half the time stays for the request itself.
+        if error.kind == "passing" and attempt < _ATTEMPTS and wait <= time_left / 2:
+            return wait
+        failure = explain_failure(error, self._endpoint, effort)
+        if error.kind == "overflow":
+            failure = WindowError(failure, measure_request(prompt), error.stated_window)
+        raise failure from None
+
+    async def _send_once(self, prompt: Prompt, effort: str | None) -> Reply:
+        async with self._shared_slots.take():
+            if self._failure:
+                raise self._failure
+            try:
+                reply = await self._chat.send(prompt, effort)
+            except RequestError as error:
+                self._bill.add(error.billed)
+                raise
+            except WrongFormatError as error:
+                self._bill.add(error.billed)
+                raise explain_wrong_format(self._endpoint, str(error)) from None
+            except MISSHAPEN:  # an SDK reads an error's body before we do
+                raise explain_wrong_format(self._endpoint, "") from None
+        self._bill.add(Tokens(reply.input_tokens, reply.output_tokens))
         return reply
 
 
 @asynccontextmanager
-async def open_requests(endpoint: Endpoint, slots: Slots, deadline: float) -> AsyncIterator[Requests]:
-    """Connect to the endpoint for one call.
+async def open_requests(
+    endpoint: Endpoint, slots: Slots, effort: Effort, bill: Bill, deadline: float
+) -> AsyncIterator[Requests]:
+    """Connect to the endpoint.
 
     Whatever runs inside ends at `deadline`, on the event loop's clock, with a `TimeoutError`.
     """
@@ -112,7 +163,7 @@ async def open_requests(endpoint: Endpoint, slots: Slots, deadline: float) -> As
     async with asyncio.timeout_at(deadline):
         chat = await asyncio.to_thread(_connect, endpoint)  # importing an SDK takes seconds
         try:
-            yield Requests(chat, endpoint, slots, deadline)
+            yield Requests(chat, endpoint, slots, effort, bill, deadline)
         finally:
             await chat.close()
 
@@ -123,26 +174,7 @@ def _connect(endpoint: Endpoint) -> Chat:
         chat: Chat = module.connect(endpoint)
     except Exception as error:  # a bad URL, proxy or certificate file: each has its own class
         raise SummarizerError(
-            f"Cannot set up a client for {endpoint}: {redact(str(error))}. "
+            f"Cannot set up a client for {endpoint}: {endpoint.redact_error(str(error))}. "
             "Check summarizer.base_url, and the environment's proxy and certificate variables."
         ) from None
     return chat
-
-
-def _explain_failure(error: RequestError, endpoint: Endpoint) -> str:
-    detail = fit_line(redact(endpoint.redact_key(str(error))), 300).rstrip(".")
-    detail = detail.encode(errors="replace").decode()
-    outcome = "gave no answer" if error.status is None else f"answered HTTP {error.status}"
-    return f"{endpoint} {outcome}: {detail}. {_suggest_remedy(error, endpoint)}".rstrip()
-
-
-def _suggest_remedy(error: RequestError, endpoint: Endpoint) -> str:
-    if error.status == 413 or _OVERFLOW.search(str(error)):
-        return "Lower summarizer.context_tokens."
-    if error.status is None:
-        return "Check summarizer.base_url, and that the server is running."
-    if error.status in (401, 403):
-        return f"Check the key in {endpoint.key_variable}."
-    if error.status == 404 or 300 <= error.status < 400:
-        return "Check summarizer.model and summarizer.base_url."
-    return "If this is frequent, lower summarizer.max_concurrent_requests." if error.status == 429 else ""

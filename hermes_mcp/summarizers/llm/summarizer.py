@@ -1,11 +1,14 @@
 """The summarizer that asks a model.
 
 What fits one request is written, or updated, in one. A longer history is read in chunks, all at once and
-each by itself; then their summaries are merged in order, onto the stored one.
+each by itself; then their summaries are merged in order, onto the stored one. If the server finds a request
+too large, all that starts again with a smaller window.
 """
 
 import asyncio
+import logging
 from collections.abc import Coroutine, Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,43 +16,69 @@ from hermes_mcp.errors import SummarizerError
 from hermes_mcp.model.conversation import fingerprint
 from hermes_mcp.model.memory import Narrative
 from hermes_mcp.settings import SummarizerSettings
-from hermes_mcp.summarizers.base import Assignment, Progress, SavedReplies, Written
+from hermes_mcp.summarizers.base import Assignment, Failed, Progress, SavedReplies, Written
 from hermes_mcp.summarizers.llm.chat import Prompt
 from hermes_mcp.summarizers.llm.chunks import Chunk, split_chunks
+from hermes_mcp.summarizers.llm.effort import Effort
 from hermes_mcp.summarizers.llm.endpoint import Endpoint
 from hermes_mcp.summarizers.llm.entries import Listing, apply_answer, make_listing
+from hermes_mcp.summarizers.llm.failures import WindowError
 from hermes_mcp.summarizers.llm.prompting import SUMMARY_TAG_TOKENS, Prompter
 from hermes_mcp.summarizers.llm.replies import BadReplyError, check_reply, read_answer
-from hermes_mcp.summarizers.llm.requests import Requests, Slots, open_requests
+from hermes_mcp.summarizers.llm.requests import Bill, Requests, Slots, open_requests
+
+_SMALLEST_WINDOW = 1_000
+_log = logging.getLogger(__name__)
 
 
 class ModelSummarizer:
     def __init__(self, endpoint: Endpoint, settings: SummarizerSettings) -> None:
         self._endpoint, self._settings = endpoint, settings
         self._slots = Slots(settings.max_concurrent_requests)
+        self._effort = Effort(settings.effort)
 
     async def summarize(
         self, assignment: Assignment, replies: SavedReplies, progress: Progress, deadline: float
-    ) -> Written:
-        tally = _Tally(progress)
+    ) -> Written | Failed:
+        tally, bill = _Tally(progress), Bill(self._endpoint)
         try:
-            async with open_requests(self._endpoint, self._slots, deadline) as requests:
-                prompter = await asyncio.to_thread(Prompter, self._settings.context_tokens, assignment.focus)
-                chunks = await asyncio.to_thread(
-                    split_chunks, assignment.steps, assignment.first_step, prompter.room, self._settings
-                )
-                job = _Run(assignment, prompter, requests, replies, tally)
-                return Written(await job.write(chunks) if chunks else assignment.previous, requests.usage)
+            return Written(await self._write(assignment, replies, tally, bill, deadline), bill.usage)
         except TimeoutError:
-            raise self._explain_timeout(tally.advice) from None
+            error = self._explain_timeout(tally.advice)
+        except SummarizerError as cause:
+            error = SummarizerError(str(cause), for_log=cause.for_log)
+        return Failed(error, bill.usage if bill.usage.requests else None)
 
     async def ping(self) -> None:
         deadline = asyncio.get_running_loop().time() + self._settings.deadline_seconds
         try:
-            async with open_requests(self._endpoint, self._slots, deadline) as requests:
+            async with self._open_requests(Bill(self._endpoint), deadline) as requests:
                 await requests.send(Prompt("Answer in one word.", "Say OK.", max_tokens=64))
         except TimeoutError:
             raise self._explain_timeout() from None
+
+    async def _write(
+        self, assignment: Assignment, replies: SavedReplies, tally: "_Tally", bill: Bill, deadline: float
+    ) -> Narrative:
+        window = self._settings.context_tokens
+        while True:
+            try:
+                async with self._open_requests(bill, deadline) as requests:
+                    prompter = await asyncio.to_thread(Prompter, window, assignment.focus)
+                    chunks = await asyncio.to_thread(
+                        split_chunks, assignment.steps, assignment.first_step, prompter.room, self._settings
+                    )
+                    job = _Run(assignment, prompter, requests, replies, tally)
+                    return await job.write(chunks) if chunks else assignment.previous
+            except WindowError as error:
+                window = _shrink_window(window, error)
+                if window < _SMALLEST_WINDOW:
+                    raise
+            _log.info("A request was too large. Trying as if summarizer.context_tokens were %d.", window)
+            tally.planned = tally.finished + 1  # progress never goes back
+
+    def _open_requests(self, bill: Bill, deadline: float) -> AbstractAsyncContextManager[Requests]:
+        return open_requests(self._endpoint, self._slots, self._effort, bill, deadline)
 
     def _explain_timeout(self, advice: str = "") -> SummarizerError:
         return SummarizerError(
@@ -135,7 +164,7 @@ class _Run:
         return await asyncio.to_thread(make_listing, narrative, room)
 
     async def _ask(self, prompt: Prompt, earlier: Sequence[Listing], budget: int) -> Narrative:
-        key = fingerprint(self._requests.usage.model, prompt.instructions, prompt.material)
+        key = fingerprint(self._requests.model, prompt.instructions, prompt.material)
         text = await self._replies.get(key)
         if text is None:
             text = await self._fetch_valid_reply(prompt)
@@ -150,6 +179,19 @@ class _Run:
         except BadReplyError as error:
             again = replace(prompt, material=f"{prompt.material} {error.correction}")
         return await asyncio.to_thread(check_reply, await self._requests.send(again), again)
+
+
+def _shrink_window(window: int, error: WindowError) -> int:
+    """Return a window that the refused request would not have fitted.
+
+    It is the server's own, or one of the same few halves, so that a repeated call finds its stored parts.
+    """
+    if error.stated_window and error.stated_window < min(window, error.request_tokens):
+        return error.stated_window
+    window //= 2
+    while window >= error.request_tokens:
+        window //= 2
+    return window
 
 
 def _count_listings(listings: Sequence[Listing]) -> int:
