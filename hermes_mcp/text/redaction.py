@@ -2,18 +2,31 @@
 
 This is best effort: a secret is known by its shape or by the name that it is given. Every pattern that
 scans the whole text starts with a literal, the one search that `re` does at the speed of `str.find`; case
-is ignored by scanning a lower-case copy. Quantifiers are possessive or bounded, so the time is linear.
+is ignored by scanning a lower-case copy. Quantifiers are possessive or bounded, so the time is linear, and a
+long text is searched a window at a time, so that other threads get to run.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from functools import lru_cache
+from typing import AnyStr, Literal
 
 from hermes_mcp.model.conversation import Call, Passage, Step
 
 REDACTED = "[redacted]"
 
 Span = tuple[int, int]
+Matches = Iterator[re.Match[bytes]]
+Promise = Literal["password", "key", "qualified", "faint"]
+"""What a name says of its value. In this order, the value must look more and more like a secret to go."""
+
+_WINDOW, _OVERLAP = 2**18, 2**14
+_PASSES = 4
+_LONGEST_VALUE = 500
+"""How much of a value is read to judge it. The patterns have the same bound."""
+
+# Secrets known by their shape
 
 _KNOWN_SHAPES = {
     "Anthropic, OpenAI, OpenRouter": r"sk-(?:ant|proj|or|svcacct|admin)-[\w-]{12,}+",
@@ -36,7 +49,7 @@ _KNOWN = re.compile(
     re.ASCII,
 )
 _LEADS = [
-    re.compile(lead, re.ASCII)
+    (lead[0], re.compile(lead, re.ASCII))
     for lead in (r"_[\w-]{16,}+", r"-[\w-]{14,}+", r"A[IKS][Iz][\w-]{17,}+", r"eyJ[\w.-]{20,}+")
 ]
 """Every known shape holds one of these within its first `_LEAD_OFFSET` characters."""
@@ -47,6 +60,9 @@ _PRIVATE_KEY = re.compile(
     rb"(?:((?:[^-]++|-(?!----))++)(?=-----end)|((?:(?:[\s>+-]|\\[nr])*+[a-z0-9+/=]{20,}+)++))"
 )
 _BASE64 = re.compile(rb"[a-z0-9+/]{16}")
+
+# Secrets known by their position
+
 _POSITIONS = {
     "password in a URL": rb"://[^\s/:@\"']{0,100}+:(?![0-9]+[/?\"',])([^\s/\"']{1,200})@",
     "token as a URL's user": rb"://([a-z0-9_-]{32,200}+)@",
@@ -54,44 +70,218 @@ _POSITIONS = {
         rb"authorization\\?[\"']?\]? ?[:=,] ?\\?[\"']?(?:basic|bearer|token|bot|apikey) ([\w.~+/=|:-]{8,}+)"
     ),
     "bearer token": rb"bearer (?=[a-z_.-]{0,40}+[0-9])([\w.~+/=|-]{16,}+)",
-    "curl --user": rb"curl [^\n]{0,200}?(?:-u|--user) [\"']?[\w.@-]{1,100}+:([^\s\"']++)",
-    "mysql -p": rb"mysql\w{0,5} (?:[^\n]{0,200}? )?-p(?!\d+\b)([^\s\"']{4,100}+)",
-    "Kubernetes env": rb"name: \w{0,40}(?:password|secret|token|_key)\s{1,40}value: [\"']?([^\s\"']{6,}+)",
     "cookie header": rb"cookie: ?[\w.-]{1,60}+=([^\n\"'\\]{12,}+)",
+    "htpasswd, OpenSSL": (
+        rb"pass(?:wd(?<=htpasswd) -[a-z]{0,4}b[a-z]{0,4} (?:[^\s;|&]{1,100}+ ){1,2}[\"']?"
+        rb"|:(?:(?<=-pass pass:)|(?<=in pass:)|(?<=out pass:)))([^\s\"'`;|&<>]{4,200}+)"
+    ),
     "signed URL": rb"sig(?<=[?&-]sig)(?:nature)?=([\w%+/-]{20,}+)",
     "webhook": rb"://(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/([\w/-]{20,}+)",
 }
 _AFTER_SCHEME = re.compile(b"://(?:%s)" % b"|".join(p[3:] for p in _POSITIONS.values() if p[:3] == b"://"))
 _POSITIONED = [_AFTER_SCHEME, *(re.compile(p) for p in _POSITIONS.values() if p[:3] != b"://")]
 
-_VALUE = (
-    rb"(?P<sign>\\?[\"'`*]{0,2}\]?(?:: ?str)?[ \t]{0,20}+(?::=|=>|[:=])\*{0,2}[ \t]{0,20}+| is | |>)"
-    rb"(?:\\?(?P<quote>[\"'`])(?P<quoted>(?:(?!(?P=quote))[^\n\\]|\\(?![\"'`\n])){4,500}+)\\?(?P=quote)"
-    rb"|[\"']?(?=(?P<bare>(?:[^\s\"'`,;&<>(){}\[\]\\]|&(?!\w{1,40}=)){6,500}+)(?![(\[]))[^\s=:]*+)"
+# Secrets that a command or a statement takes
+
+_ARGUMENT = rb"(?:\\?'([^'\n]{3,200}?)\\?'|\\?\"([^\"\n]{3,200}?)\\?\"|(?![-<>])([^\s\"'`\\;|]{4,200}+))"
+_FLAG = re.compile(
+    rb"-(?<= -)(?:(?:u ?|-(?:proxy-)?user[ =])\\?[\"']?[\w.@+-]{1,100}+:([^\s\"'`\\]++)"
+    rb"|(?:[pawb] ?|-(?:body|value)[ =])%s)" % _ARGUMENT
 )
-_NAMED = [
-    re.compile(word + _VALUE)
-    for word in (rb"key(?:_base)?", rb"token", rb"secret", rb"pass(?:word|wd|phrase)?", rb"pwd")
+_FLAG_TAKERS = {
+    r"-[uU]|--(?:proxy-)?user": r"curl",
+    r"-p(?! |\d{1,5}\b)": r"mysql\w{0,5}|mariadb[\w-]{0,6}|7za?",
+    r"-p(?! ?\d{1,5}:)": (
+        r"sshpass(?= $)|(?:docker|podman|registry|az|oc|cf) login|twine upload"
+        r"|mongo(?:sh|dump|restore|export|import)?"
+    ),
+    r"-P": r"sqlcmd|bcp|mosquitto_[ps]ub|(?:un)?zip",
+    r"-b|--body|--value": r"secret set",
+    r"-a": r"(?:redis|valkey)-cli",
+    r"-w": r"ldap(?:search|add|modify|delete)|add-generic-password",
+}
+"""The flags for a secret, each with the commands in which it means that."""
+_FLAGS = [
+    (re.compile(flag), re.compile(rf"(?:{takers})\b(?:[^\n|;&]++|(?<=\\)\n|&(?=\w))*+\Z"))
+    for flag, takers in _FLAG_TAKERS.items()
 ]
-_NAME = re.compile(r"[\w-]*\Z", re.ASCII)
-_PASSWORD_NAME = re.compile(r"(?:password|passwd|passphrase|[_-]pass|(?<!old)pwd|secret)\Z")
-_KEY_NAME = re.compile(
-    r"(?:(?:api|access|secret|private|auth|account|app|client|license|master|signing|encryption|subscription)"
-    r"[_-]?key(?:_base)?|(?<!page)(?<!page_)(?<!next)(?<!next_)token)\Z"
+_IDENTIFIED_BY = re.compile(
+    rb"identified (?:with \w{1,40} )?by (?:password )?(?!random |values )" + _ARGUMENT
 )
+_PIPED = re.compile(
+    rb"echo (?:-n )?%s ?\|[^\n|]{0,120}?" % _ARGUMENT
+    + rb"(?:-password-stdin|-with-token|secret (?:set|put|create)|chpasswd|sudo -s)"
+)
+_ACCOUNT_STATEMENT = re.compile(
+    r"\b(?:(?:create|alter) (?:user|role)|grant|connect to)\b[^;]*\Z", re.IGNORECASE
+)
+
+# Secrets known by their name
+
+_QUOTE = rb"(?:\\{0,3}+[\"'`])"
+_OTHER_FIELD = (
+    rb"(?:(?:type|description|sensitive|secret|enabled)%(q)s? {0,20}+[:=]"
+    rb"[^\n,{}]{1,80}+[\s,]{1,40}+%(q)s?)" % {b"q": _QUOTE}
+)
+_LINKS = {
+    # "name": "API_KEY", "value": x    <name>API_KEY</name><value>x    --name API_KEY --value x
+    "pair": (
+        rb"%(q)s?(?:</\w{1,12}>|: ?\{| \{|:(?=\r?\n))?(?:[\s,]|\\n){0,60}+%(q)s?%(field)s{0,2}"
+        rb"(?:(?:(?:parameter)?value|default)%(q)s? {0,20}+[:=] {0,20}+"
+        rb"|<(?:value|string)>|(?:--value|--body|-b)[ =])"
+    ),
+    # apiKey: &str = x    apiKey string = x    api_key[] = x    ApiKey { get; } = x
+    "typed": (
+        rb"(?:(?:[?!]? ?: ?| {1,20}+)(?=[^=\n]{0,30}?(?:str|bytes?\b|char|text|u8|final|any|secret))"
+        rb"(?:[\w&'.?|<>* ]|\[[\w\[;,. ]{0,30}+\]{1,2}){1,60}+|\[\w{0,20}\] ?| ?\{ ?get;[\w; ]{0,20}+\} ?)"
+        rb":?=\s{0,20}+(?=[\w:.@#\[\] ]{0,20}+\(?%(q)s)"
+    ),
+    "assigned": (
+        rb"\\?[\"'`*]{0,2}\]?[ \t]{0,20}+(?::=|=>|\?=|:-(?=[^\s}]{1,200}+\})|[:=](?!=))\*{0,2}[ \t]{0,20}+"
+        rb"(?:(?<==)\r?\n {1,20}+(?=[\"']))?|>"
+    ),
+    "element": rb"%(q)s>",
+    # get("API_KEY", x)    setPassword(x)    env.API_KEY || x    password == x
+    "hinted": rb"(?:%(q)s, ?|\(|%(q)s?[\])]? ?(?:\|\||\?\?|\?:|[!=]==?| or ) ?)(?=%(q)s)",
+    "told": (
+        rb"[\"'`*]{0,2}(?: value| #?\d| \([\w ]{1,30}+\))?"
+        rb"(?: (?:for|of|to|on|in|at|from|i|we|you|that)"
+        rb"(?: [^\s,;:=]{1,60}+(?<![.?!])){1,6}?)?"
+        rb"(?:(?: (?:is|was|are|ist|est|(?:will|should|must) be"
+        rb"|(?:has been )?(?:set|changed|reset) to|to)|'s)"
+        rb"(?: now| still| just| (?:re)?set to| changed to)?:?| ?[:=]| {1,20}+(?:\||-|<<<))"
+        rb"(?: {1,20}+|(?<=:)(?:\r?\n){1,2}(?:```\n)?)\*{0,2}"
+    ),
+    "spaced": rb"%(q)s?[ \t]{1,20}+(?!-)",
+}
+"""What may stand between a name and its value. The first that fits applies."""
+_LINK = b"|".join(
+    b"(?P<%s>%s)" % (kind.encode(), link % {b"q": _QUOTE, b"field": _OTHER_FIELD})
+    for kind, link in _LINKS.items()
+)
+_BARE = rb"(?:[^\s\"'`,;&<>(){}\[\]\\]|&(?!\w{1,40}=))"
+_VALUE = (
+    rb"(?:(?:(?:string::from|new string|\[\]byte|some|secret\w{0,6}(?:::new|::from)?)\(|[bnru@]|r#)?"
+    rb"\\?(?P<quote>[\"'`])(?P<quoted>(?:(?!(?P=quote))[^\n\\]|\\(?![\"'`\n])){4,500}+)\\?(?P=quote)"
+    rb"|[\"']?(?P<bare>%s{6,500}+)(?![(\[]))" % _BARE
+)
+_REST_OF_VALUE = re.compile(_BARE + b"*+")
+_STAGE = rb"(?:\.(?:prod|production|staging|dev|test|live|old|new|\d{1,2})\b)?+"
+_NAMED = [
+    re.compile(rb"%s[\w-]{0,60}+(?=%s(?:%s)%s)" % (word, _STAGE, _LINK, _VALUE))
+    for word in (
+        b"key",
+        b"token",
+        b"secret",
+        b"pass",
+        rb"pw(?:d|(?![a-z]))",
+        b"credential",
+        rb"auth(?![a-z])",
+    )
+]
+_VALUE_FIRST = re.compile(
+    rb"value%(q)s? ?[:=] ?%(value)s[ ,]{0,20}+(?:\r?\n {1,40}+)?"
+    rb"%(q)s?(?:name|key)%(q)s? ?[:=] ?%(q)s?(?P<name>[\w.-]{1,80}+)" % {b"q": _QUOTE, b"value": _VALUE}
+)
+_NAME_BACKWARDS = re.compile(r"[\w-]*+(?:[ .:][A-Za-z]++)?", re.ASCII)
+_NAME_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
+
+
+def _list_words(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+_KEY_KINDS = _list_words(
+    "api access secret private auth account app client license master signing encryption subscription"
+)
+_SERVICES = _list_words("db database pg mysql postgres redis mongo smtp mail ftp ssh ldap admin root user")
+_VARIANTS = _list_words(
+    "prod production stage staging dev development test testing qa uat local live sandbox old new current "
+    "previous next backup primary secondary main admin root v b base hex raw plain value string str text"
+)
+"""After a telling word, these say which secret it is."""
+_PROPERTIES = _list_words(
+    "address age algo algorithm alias arn at attempts attr audience bits bucket budget changed chars "
+    "checksum class cmd color column command contract cost count created date days description digest dir "
+    "directory duration enabled encoder encoding encryption endpoint env err error expiration expired "
+    "expires expiry field file filename filter fingerprint fmt fn format func handler hash hashed hasher "
+    "header help hint id identifier idx index issuer kind label len length lifetime limit location max "
+    "message method mgr min mode ms msg name namespace output param path pattern placeholder policy port "
+    "prefix price prompt pub public rate ref regex regexp region required route rule scheme scope seconds "
+    "selector sha size space status stdin strategy strength suffix template threshold time timeout "
+    "timestamp title ttl type updated uri url usage username validator var variable vault version view"
+)
+"""After a telling word, these say that the value is only about a secret."""
+_OWNERS = _list_words(
+    "authentication cache code host input manager model project provider service source state store user"
+)
+"""After a telling word, these may be either: a property of a secret, or whose it is."""
+_HARMLESS_KINDS = {
+    "key": _list_words("public pub publishable cache idempotency sort partition row object foreign routing"),
+    "token": _list_words("page next continuation cursor"),
+    "password": _list_words("no ask forgot show hide"),
+    "pass": _list_words("no ask"),
+}
+"""Before a telling word, these say that the value is no secret."""
+_TELLING_WORD = re.compile(
+    r"(.*?)(passwor[dt]|passwd|passphrase|passcode|pwd?|pass|secret|token|key|credential|auth)"
+    r"(?:(s)|prod|dev|test|live|old|new)?"
+)
+_SETTER = re.compile(
+    r"(?:(?:\bENV|\bARG|#define|\bset(?:x|env)(?: /[mM])?|\bset(?: -\w+)+"
+    r"|\bconfig(?:ure)?(?: set| --\w+)*"
+    r"|secrets (?:set|add)|\bmachine \S+ login \S+) [\"']?[\w./:@-]*"
+    r"|(?<![\w-])--?[A-Za-z][\w.-]*|requirepass)\Z"
+)
+_ENVIRONMENT_ENTRY = re.compile(r"name: \w{0,40}(?:PASSWORD|SECRET|TOKEN|_KEY)\Z")
+_LABEL = re.compile(r"(?:name|key)=\\?[\"'][\w.:-]*\Z", re.IGNORECASE)
+_CHANGE = re.compile(r"\b(?:(?:re)?set|chang|updat|rotat)\w* [^\n.]*\Z", re.IGNORECASE)
+
+# Values that are no secret
+
 _STAND_IN = re.compile(
-    r"[$%]\{?\w+[}%]?|\$[{(].*|\{.*\}|<.*>|\[.*\]|%\(\w+\)s|[*x.•]+|your[_ -].*|.*\.\.\.|[~.]{0,2}/[\w./-]*"
-    r"|.*\[redacted\].*|\w+://.*|ref:\w+|none|null|true|false|string|password|required|undefined",
+    r"[$%]\{?\w+[}%]?|\$[{(].*|\$env:\w+|#?\{.*\}|<.*>|\[.*\]|%\(\w+\)s|[*x.•]+|your[_ -].*|.*\.\.\."
+    r"|(?:[~.]{0,2}|\$\w+)/[\w./-]*|[a-z]:\\[\w\\. -]*"
+    r"|[\w./@-]*\.(?:pem|key|p12|pfx|jks|crt|json|txt|env|ya?ml)"
+    r"|.*\[redacted\].*|\w+://.*|ref:\w+|arn:aws.*|projects/.*/secrets/.*|.*(?:0-9|a-z)[^\]]{0,20}\].*"
+    r"|none|null|true|false|string|secretstr|password|required|undefined|variable",
     re.IGNORECASE,
 )
 _IDENTIFIER = re.compile(r"[*&!]?[A-Za-z_]+[!?:.]?|[A-Za-z_]\w*(?:(?:[?!]?\.|::)[A-Za-z_]\w{0,30})+[!:.]?")
 _CONSTANT = re.compile(r"[A-Z]+(?:_[A-Z0-9]+)+")
 _WORDS = re.compile(r"[a-z]+[0-9]{0,3}(?:[_-][a-z]+[0-9]{0,3}|[_-][0-9]{1,2})*", re.IGNORECASE)
+_PASSWORD_WORD = re.compile(r"pass(?:w|phrase|code)|pwd", re.IGNORECASE)
+_MIXED = re.compile(r"(?=.*?[A-Za-z])(?=.*?[\d!@#$%^&*])[!-~]{6,}")
+_JUMBLE = re.compile(
+    r"(?=[^a-z]*+[a-z])(?=[^A-Z]*+[A-Z])"
+    r"(?=\D*+\d|(?=[A-Za-z]{0,40}?[A-Z]{2})(?:[a-z]*+[A-Z]){7}|(?:[a-z]?[A-Z]){7})[\w+/=.~-]{16,}+",
+    re.ASCII,
+)
+"""Both cases, with a digit or with more capitals than camel case has."""
+_TERM = re.compile(
+    r"(?:sha|md|base|utf|aes|rsa|hs|rs|es|ed|argon|pbkdf|oauth|u?int|float|(?:var)?char|x|v)"
+    r"-?\d+(?:id?)?(?:[-_.].*)?"
+    r"|\d+\+?-?(?:char|bit|byte|digit|day|hour|min|sec)[a-z-]*|\d+(?:[-.:/]\d+)+\w{0,9}"
+    r"|#[\da-f]+|0x[\da-f]{1,40}|\d+(?:_\d+)+|\d{4}-\d\d-\d\d.*|\w+(?::[\w-]+){2,}|\w+-[a-z]+ed"
+    r"|[\w./-]+\.[a-z]{1,4}(?::\d+)*|[\w.-]+@[\w-]+\.[a-z.]+|--?[a-z-]+|\w+=.*|@[a-z_./-]+|.*[(\[{].*",
+    re.IGNORECASE,
+)
+"""Technical words that have digits or symbols, as a password would."""
+_PREDICATE = re.compile(
+    r"\w+(?:ed|ing|[ai]ble|ive|ly|al|ous|[ae]nt|[ao]ry|less|ful|ion|ten"
+    r"|case|text|where|ever|ic|ete|ate|ect|ure|lid|s)"
+    r"|non\w+|\w+self|argument|parameter|variable|password|standard|mismatch|whitespace|placeholder"
+)
+"""Long words that say something of a password, and are none."""
 
 
 def redact(text: str) -> str:
     """Replace each secret. Returns `text` itself if it holds none."""
-    return _replace(text, _find_secrets(text))
+    for _ in range(_PASSES):  # a replacement may bring a name within reach of another value
+        text, before = _replace(text, _find_secrets(text)), text
+        if text is before:
+            break
+    return text
 
 
 def redact_step(step: Step) -> Step:
@@ -110,7 +300,9 @@ def _redact_passage(passage: Passage) -> Passage:
     if isinstance(passage, Call):
         # The text holds every field, so a clean one leaves only what a field's name gives away.
         fields = {
-            key: _redact_field(key, value if text is passage.text else redact(value))
+            key: _redact_field(
+                _name_field(key, passage.fields), value if text is passage.text else redact(value)
+            )
             for key, value in passage.fields.items()
         }
         if fields != passage.fields:
@@ -121,9 +313,18 @@ def _redact_passage(passage: Passage) -> Passage:
     return passage if is_clean else replace(passage, text=text, typed=typed)
 
 
-def _redact_field(key: str, value: str) -> str:
-    name = key.rpartition(".")[2]
-    return REDACTED if 4 <= len(value) <= 500 and _is_secret(name, ":", value, quoted=True) else value
+def _name_field(key: str, fields: Mapping[str, str]) -> str:
+    """Return a field's name, which for the value of a name/value pair is in the field beside it."""
+    parent, dot, name = key.rpartition(".")
+    if name.lower() != "value":
+        return name
+    labels = (fields.get(f"{parent}{dot}{label}") for label in ("name", "key", "Name", "Key"))
+    return next(filter(None, labels), parent)[-80:]
+
+
+def _redact_field(name: str, value: str) -> str:
+    is_secret = 4 <= len(value) <= _LONGEST_VALUE and _is_secret(name, value, is_literal=True)
+    return REDACTED if is_secret else value
 
 
 def _replace(text: str, spans: Iterator[Span]) -> str:
@@ -141,51 +342,292 @@ def _find_secrets(text: str) -> Iterator[Span]:
         return
     folded = text.encode("ascii", "replace").lower()  # one byte a character, so that offsets carry over
     yield from _find_known_keys(text)
-    for match in _PRIVATE_KEY.finditer(folded):
-        if _BASE64.search(folded, *match.span(match.lastindex or 0)):
-            yield match.span(match.lastindex or 0)
-    for pattern in _POSITIONED:
-        for match in pattern.finditer(folded):
-            start, end = match.span(match.lastindex or 0)
-            if not _STAND_IN.fullmatch(text, start, end) and not _CONSTANT.fullmatch(text, start, end):
-                yield start, end
-    for pattern in _NAMED:
-        yield from _find_named_values(text, pattern.finditer(folded))
+    for opening, pattern, find in _SEARCHES:
+        if (start := folded.find(opening)) >= 0:  # on a short text, starting a search costs more than this
+            yield from find(text, _scan(pattern, folded, start))
+
+
+def _scan(
+    pattern: re.Pattern[AnyStr], text: AnyStr, start: int = 0, end: int | None = None
+) -> Iterator[re.Match[AnyStr]]:
+    """Find what `finditer` would, a window at a time, since a search holds the GIL."""
+    end = len(text) if end is None else end
+    return (
+        pattern.finditer(text, start, end)
+        if end - start <= _WINDOW
+        else _scan_windows(pattern, text, start, end)
+    )
+
+
+def _scan_windows(
+    pattern: re.Pattern[AnyStr], text: AnyStr, start: int, end: int
+) -> Iterator[re.Match[AnyStr]]:
+    while start < end:
+        boundary = start + _WINDOW
+        horizon = min(boundary + _OVERLAP, end)
+        for match in pattern.finditer(text, start, horizon):
+            if match.start() >= boundary:
+                break
+            if match.end() > boundary:  # it may go on beyond the horizon
+                if whole := pattern.match(text, match.start(), end):
+                    yield whole
+                    boundary = max(boundary, whole.end())
+                break
+            yield match
+        start = boundary
 
 
 def _find_known_keys(text: str) -> Iterator[Span]:
-    for pattern in _LEADS:
-        for lead in pattern.finditer(text):
-            for match in _KNOWN.finditer(text, max(0, lead.start() - _LEAD_OFFSET), lead.end()):
+    for opening, pattern in _LEADS:
+        for lead in _scan(pattern, text) if opening in text else ():
+            for match in _scan(_KNOWN, text, max(0, lead.start() - _LEAD_OFFSET), lead.end()):
                 yield match.span()
 
 
-def _find_named_values(text: str, matches: Iterator[re.Match[bytes]]) -> Iterator[Span]:
+def _find_private_keys(text: str, matches: Matches) -> Iterator[Span]:
     for match in matches:
-        sign, name_end = match["sign"].decode(), match.start("sign")
-        if sign == " " and text.find("--", max(0, name_end - 30), name_end) < 0:
-            continue
-        found = _NAME.search(text, max(0, name_end - 40), name_end)
-        name = found[0] if found else ""
-        start, end = match.span("quoted" if match["quote"] else "bare")
-        is_assignment = sign != " " or name.startswith("--")
-        if is_assignment and _is_secret(name, sign, text[start:end], quoted=bool(match["quote"])):
+        if any(_scan(_BASE64, match.string, *match.span(match.lastindex or 0))):
+            yield match.span(match.lastindex or 0)
+
+
+def _find_positioned(text: str, matches: Matches) -> Iterator[Span]:
+    """Yield each match's last group, unless it is a stand-in."""
+    for match in matches:
+        start, end = match.span(match.lastindex or 0)
+        if not _is_stand_in(text[start:end]):
             yield start, end
 
 
-def _is_secret(name: str, sign: str, value: str, *, quoted: bool) -> bool:
-    """Tell whether a value that was given this name is a literal secret, and not code or a stand-in."""
-    lowered = name.lower()
-    if _PASSWORD_NAME.search(lowered):
-        is_environment = name.isupper() and sign in ("=", ": ")
-        is_code = not (quoted or is_environment) and _IDENTIFIER.fullmatch(value)
-        is_prose = " " in value and "phrase" not in lowered and not re.search(r"\d", value)
-        is_literal = not is_code and not is_prose
-    elif _KEY_NAME.search(lowered) or (name.endswith("_KEY") and "PUBLIC" not in name):
-        is_literal = _looks_random(value) and (quoted or not _IDENTIFIER.fullmatch(value))
-    else:
+def _find_flag_values(text: str, matches: Matches) -> Iterator[Span]:
+    def takes_password(at: int) -> bool:
+        return any(
+            flag.match(text, at) and taker.search(text, max(0, at - 300), at) for flag, taker in _FLAGS
+        )
+
+    return _find_positioned(text, (match for match in matches if takes_password(match.start())))
+
+
+def _find_account_passwords(text: str, matches: Matches) -> Iterator[Span]:
+    def is_sql(at: int) -> bool:
+        return text.startswith("IDENTIFIED", at) or bool(
+            _ACCOUNT_STATEMENT.search(text, max(0, at - 120), at)
+        )
+
+    return _find_positioned(text, (match for match in matches if is_sql(match.start())))
+
+
+def _find_values_before_names(text: str, matches: Matches) -> Iterator[Span]:
+    for match in matches:
+        start, end = match.span("quoted" if match["quote"] else "bare")
+        if _is_secret(text[slice(*match.span("name"))], text[start:end], is_literal=True):
+            yield start, end
+
+
+def _find_named_values(text: str, matches: Matches) -> Iterator[Span]:
+    covered = 0
+    for match in matches:
+        if match.start() >= covered and (span := _find_value(text, match)):
+            start, covered = span
+            if covered - start == _LONGEST_VALUE and (rest := _REST_OF_VALUE.match(match.string, covered)):
+                covered = rest.end()
+            yield start, covered
+
+
+def _read_opening(pattern: re.Pattern[bytes]) -> bytes:
+    """Return the literal that a pattern starts with."""
+    found = re.match(rb"[a-z :/-]+(?![?*{])", pattern.pattern)
+    assert found
+    return found[0]
+
+
+_FINDERS: dict[re.Pattern[bytes], Callable[[str, Matches], Iterator[Span]]] = {
+    _PRIVATE_KEY: _find_private_keys,
+    **dict.fromkeys([*_POSITIONED, _PIPED], _find_positioned),
+    _FLAG: _find_flag_values,
+    _IDENTIFIED_BY: _find_account_passwords,
+    _VALUE_FIRST: _find_values_before_names,
+    **dict.fromkeys(_NAMED, _find_named_values),
+}
+_SEARCHES = [(_read_opening(pattern), pattern, find) for pattern, find in _FINDERS.items()]
+
+
+def _find_value(text: str, match: re.Match[bytes]) -> Span | None:
+    """Return where the secret lies that follows a name, if one does."""
+    before = text[max(0, match.end() - 100) : match.end()]
+    found = _NAME_BACKWARDS.match(before[::-1])
+    name = found[0][::-1] if found else ""
+    if not _read_promise(name):
+        return None
+    start, end = match.span("quoted" if match["quote"] else "bare")
+    link, value = next(link for link in _LINKS if match[link] is not None), text[start:end]
+    if _is_assignment(link, match, before):
+        is_secret = _is_secret(name, value, is_literal=_is_literal(link, match, name, value))
+        if link == "pair" and b"\n" in match[link] and _ENVIRONMENT_ENTRY.search(before):
+            is_secret = bool(re.fullmatch(r"\S{6,}", value)) and not _is_stand_in(value)
+        is_option = link == "spaced" and re.match(r"(?:id|src|source|type|env|name)=", value)
+        return (start, end) if is_secret and not is_option else None
+    if _is_coincidence(link, match[link], name, before):
+        return None
+    if not match["quote"]:
+        value = value.rstrip(".!?:*")
+        end = start + len(value)
+    is_stated = link == "told" and not match[link].endswith((b"= ", b"| ", b"- ", b"\n"))
+    is_secret = _looks_secret(name, value, is_stated=is_stated)
+    if is_stated and not is_secret and not match[link].endswith(b": "):
+        is_secret = _is_spelled_out(name, value, match["quote"], following=text[end : end + 1])
+    return (start, end) if is_secret and not _is_stand_in(value) else None
+
+
+def _is_spelled_out(name: str, value: str, quote: bytes | None, following: str) -> bool:
+    """Tell whether a sentence gives a password of plain words: in quotes, or as its odd last word."""
+    if _read_promise(name) != "password":
         return False
-    return is_literal and not _STAND_IN.fullmatch(value) and not _CONSTANT.fullmatch(value)
+    if quote in (b'"', b"'"):
+        return _is_secret(name, value, is_literal=True)
+    return bool(_PASSWORD_WORD.search(name)) and following in ".,!\n\r" and _is_odd_word(value)
+
+
+def _is_coincidence(link: str, between: bytes, name: str, before: str) -> bool:
+    """Tell whether what stands between a name and a value means something else here."""
+    if between == b"(":
+        return not re.search(r"(?:\b(?:[sS]et|[wW]ith)\w+|PASSWORD)\Z", name)
+    if between.rstrip().endswith(b" |"):
+        return not before.rpartition("\n")[2].startswith("|")  # a table's row, or else an operator
+    return link == "element" or (between.endswith(b" to ") and not _CHANGE.search(before))
+
+
+def _is_literal(link: str, match: re.Match[bytes], name: str, value: str) -> bool:
+    """Tell whether an assigned value is text even if it reads as an identifier."""
+    is_variable = name.rpartition(" ")[2].isupper()
+    if match["quote"] or link in ("pair", "element"):
+        return True
+    if link == "spaced":
+        return is_variable or _is_odd_word(value)
+    return is_variable and match[link] in (b"=", b": ", b":-")
+
+
+def _is_assignment(link: str, match: re.Match[bytes], before: str) -> bool:
+    """Tell whether syntax gives a name its value. Otherwise the two may be mere neighbours."""
+    if link == "element":
+        return bool(_LABEL.search(before))
+    if link == "spaced":
+        is_sql = match["quote"] == b"'" and before.lower().endswith(" password")
+        is_account = is_sql and (before.endswith("PASSWORD") or _ACCOUNT_STATEMENT.search(before))
+        return bool(is_account or ((match[link].isspace() or match["quote"]) and _SETTER.search(before)))
+    return link in ("pair", "typed", "assigned")
+
+
+@lru_cache(maxsize=4_096)
+def _read_promise(name: str) -> Promise | None:
+    """Read a name by its last telling word and the words around it. It may start with the word before it."""
+    lead, _, own = name.replace(".", " ").replace(":", " ").rpartition(" ")
+    words = [word.lower() for word in _NAME_WORD.findall(own)]
+    for index in reversed(range(len(words))):
+        if telling := _TELLING_WORD.fullmatch(words[index]):
+            break
+    else:
+        return None
+    joined, word, plural = telling.groups()
+    kind = joined or (words[index - 1] if index else "")
+    after = {word for word in words[index + 1 :] if not word.isdigit()} - _VARIANTS
+    if after & _PROPERTIES:
+        return None
+    is_shouted = own.isupper() and index > 0 and not joined and "public" not in words
+    if word == "key" and not kind:
+        kind = lead.lower()
+    promise = _weigh_word(word, kind, is_joined=bool(joined), is_shouted=is_shouted, is_snake=own.islower())
+    if promise and (plural or (after & _OWNERS and "for" not in after)):
+        return "faint"
+    if after and promise and not (promise == "password" and kind in _SERVICES):
+        return "qualified" if own.isupper() or word.startswith("passw") or kind in _KEY_KINDS else "faint"
+    return promise
+
+
+def _weigh_word(word: str, kind: str, *, is_joined: bool, is_shouted: bool, is_snake: bool) -> Promise | None:
+    """Say what a telling word promises after `kind`, the word before it."""
+    if kind in _HARMLESS_KINDS.get(word, ()):
+        return None
+    match word:
+        case "key":
+            return "key" if kind in _KEY_KINDS or is_shouted else None if is_joined else "faint"
+        case "pass" | "pw":
+            is_password = kind in _SERVICES or kind in ("store", "key", "require")
+            is_suffix = kind and not is_joined and (is_shouted or is_snake)
+            return "password" if is_password or is_suffix else None if is_joined else "faint"
+        case "token":
+            return "key"
+        case "credential" | "auth":
+            return "faint"
+    return None if (kind, word) == ("old", "pwd") and is_joined else "password"
+
+
+def _is_secret(name: str, value: str, *, is_literal: bool) -> bool:
+    """Tell whether a value that was assigned to a name is a secret, and not code or a stand-in."""
+    promise = _read_promise(name)
+    if promise == "password":
+        fits = " " not in value or "phrase" in name.lower() or bool(re.search(r"\d", value))
+    elif promise == "key":
+        fits = _looks_random(value) or _looks_generated(value)
+    else:
+        fits = bool(promise) and _looks_secret(name, value)
+    is_code = (
+        fits
+        and not is_literal
+        and _IDENTIFIER.fullmatch(value)
+        and ("." in value or not _looks_generated(value))
+    )
+    return fits and not is_code and not _is_stand_in(value)
+
+
+def _looks_secret(name: str, value: str, *, is_stated: bool = False) -> bool:
+    """Tell whether a value could hardly be anything but the secret that a name near it speaks of.
+
+    `is_stated` means that a sentence equates the two.
+    """
+    promise = _read_promise(name)
+    if _looks_generated(value):
+        return True
+    if promise == "faint":
+        return False
+    if not is_stated and not name.isupper() and re.fullmatch(r"[\da-f]{7,12}|[\da-f]{40}", value):
+        return False  # a commit
+    is_password = _PASSWORD_WORD.search(name)
+    if is_stated and promise == "password":
+        fits = bool(_MIXED.fullmatch(value) or (value.isdigit() and len(value) >= 6))
+        if not is_password:  # "secret" also means an entry in a vault
+            fits = fits and not _is_made_of_words(value) and not re.search(r"[a-z][_/-][a-z]", value)
+    elif is_password:
+        fits = bool(_MIXED.fullmatch(value)) and not re.fullmatch(r"[A-Za-z]+(?:[_/-][a-z\d]+)+", value)
+    else:
+        fits = _looks_random(value) and not (re.fullmatch(r"(?:\w+-)?\d+", value) or _is_made_of_words(value))
+    return fits and not _TERM.fullmatch(value) and not ("." in value and _IDENTIFIER.fullmatch(value))
+
+
+def _is_stand_in(value: str) -> bool:
+    return len(value) <= _LONGEST_VALUE and bool(_STAND_IN.fullmatch(value) or _CONSTANT.fullmatch(value))
+
+
+def _is_odd_word(value: str) -> bool:
+    """Tell whether letters alone are unlikely to be the next word of a sentence."""
+    return bool(re.fullmatch(r"[a-z]{8,}|[a-z]{4,}(?:-[a-z]{4,}){2,}", value)) and not _PREDICATE.fullmatch(
+        value
+    )
+
+
+def _is_made_of_words(value: str) -> bool:
+    """Tell whether most of a value is in pronounceable runs, as in an identifier or a path."""
+    runs = re.findall(r"[A-Z]?[a-z]{3,}|(?<![A-Za-z\d])[A-Z]{3,}(?![A-Za-z\d])", value)
+    words = [run for run in runs if not re.search(r"(?i)[^aeiouy]{4}|^[^aeiouy]+$", run)]
+    has_joints = bool(re.search(r"[_./-]|[a-z]{2}[A-Z][a-z]{2}", value))
+    return has_joints and len(words) > 1 and sum(map(len, words)) >= 0.65 * sum(map(str.isalnum, value))
+
+
+def _looks_generated(value: str) -> bool:
+    """Tell whether a value is a long jumble. Digests and UUIDs, which have one case, are not."""
+    if not _JUMBLE.fullmatch(value) or re.match(r"(?:toolu|call|msg|req|pk)_", value):
+        return False
+    sample = value[:100]
+    return len(sample) < 4 * len(_NAME_WORD.findall(sample)) and not _is_made_of_words(sample)
 
 
 def _looks_random(value: str) -> bool:
