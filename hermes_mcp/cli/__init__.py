@@ -1,5 +1,6 @@
 """The `hermes-mcp` command. Each subcommand is the module of its name, imported only when it is needed."""
 
+import logging
 from importlib import import_module
 from typing import Any
 
@@ -61,6 +62,8 @@ def main(ctx: click.Context) -> None:
       hermes-mcp compress history.json -o shorter.json
       hermes-mcp recall "why did the migration fail?"
     """
+    # A command prints its result's warnings itself, so Python's last-resort handler would repeat them.
+    logging.getLogger("hermes_mcp").addHandler(logging.NullHandler())
     if ctx.invoked_subcommand is None:
         from hermes_mcp.cli.serve import serve
 

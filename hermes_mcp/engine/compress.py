@@ -1,6 +1,7 @@
 """`compress_context`: load, plan, summarize, finish, commit. Start reading here."""
 
 from asyncio import to_thread
+from dataclasses import replace
 
 from hermes_mcp.engine.commit import commit
 from hermes_mcp.engine.finish import finish
@@ -9,7 +10,7 @@ from hermes_mcp.engine.plan import Plan, make_plan
 from hermes_mcp.engine.request import CompressRequest
 from hermes_mcp.engine.summarize import Draft, ModelAccess, summarize
 from hermes_mcp.errors import StoreError
-from hermes_mcp.results import CompactionResult
+from hermes_mcp.results import CompactionResult, Usage
 from hermes_mcp.store.protocol import Store, VersionConflictError
 from hermes_mcp.summarizers.base import SavedReplies
 
@@ -18,15 +19,30 @@ _ATTEMPTS = 200
 
 async def compress(request: CompressRequest, store: Store, model: ModelAccess | None) -> CompactionResult:
     """Run the five stages. Blocking ones run in a thread, two at a time because each hand-over costs."""
+    spent: Usage | None = None
     for _ in range(_ATTEMPTS):
         history, state, plan = await to_thread(_load_and_plan, request, store)
         replies = SavedReplies(store, state.session_id)
         draft = await summarize(plan.update, history.counter, model, replies) if plan.update else None
+        spent = _add_usage(spent, draft.usage if draft else None)
         try:
-            return await to_thread(_finish_and_commit, request, history, state, plan, draft, store)
+            result = await to_thread(_finish_and_commit, request, history, state, plan, draft, store)
+            return replace(result, usage=spent)
         except VersionConflictError:
             continue  # an overlapping call came first, so build on its version
     raise StoreError("Too many other calls are changing this session. Try again.")
+
+
+def _add_usage(spent: Usage | None, more: Usage | None) -> Usage | None:
+    """Add up what the model was paid for, since a draft that is discarded was billed too."""
+    if not (spent and more):
+        return spent or more
+    return replace(
+        more,
+        input_tokens=spent.input_tokens + more.input_tokens,
+        output_tokens=spent.output_tokens + more.output_tokens,
+        requests=spent.requests + more.requests,
+    )
 
 
 def _load_and_plan(request: CompressRequest, store: Store) -> tuple[History, State, Plan]:

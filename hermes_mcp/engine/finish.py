@@ -1,6 +1,6 @@
 """Finish, the fourth stage: judge a draft, decide the status, and make the result. It is pure."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from hermes_mcp.engine.commit import Outcome
@@ -23,24 +23,19 @@ def finish(
     state: State,
     plan: Plan,
     draft: Draft | None,
-    discarded: Draft | None = None,
+    warnings: Sequence[Notice] = (),
 ) -> Outcome:
-    """Turn a plan and its draft into the answer and what to store. A `discarded` draft still has its cost."""
+    """Turn a plan and its draft into the answer and what to store. `warnings` are of a discarded draft."""
     rewritten = _apply_plan(request, history, plan, draft)
     smaller = rewritten if rewritten and rewritten.tokens < history.tokens else None
     if draft and (other := _discard_draft(request, history, state, plan, draft, is_smaller=bool(smaller))):
         # That summary will not be used, so it must not count as covering anything.
         notes_and_pins = summarize_without_model(other.update, history.counter) if other.update else None
-        return finish(request, history, state, other, notes_and_pins, draft)
+        return finish(request, history, state, other, notes_and_pins, draft.warnings)
 
     status = _decide_status(request, history, plan, is_smaller=bool(smaller))
-    drafts = [written for written in (discarded, draft) if written]
-    warnings = [
-        *_warn_of_input(request, history, state),
-        *(w for written in drafts for w in written.warnings),
-    ]
+    warnings = [*_warn_of_input(request, history, state), *warnings, *(draft.warnings if draft else ())]
     result = _make_result(request, history, state, plan, draft, status, smaller, warnings)
-    result = replace(result, usage=drafts[0].usage if drafts else None)
     pruning = plan.record if isinstance(plan, Prune) and smaller else None
     if draft and not draft.new.version.coverage:
         pruning = pruning or state.session.pruning  # notes and pins alone leave it in force

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict, deque
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -66,12 +67,9 @@ class StepBuilder:
 
     def answer(self, index: int, *, call_id: str = "", tool: str = "") -> tuple[int | None, Call | None]:
         """Close the open call that has this id, or else this tool's name. Pass the pair to `read_result`."""
-        if reply := self._reply:
-            for position in reply.unanswered:
-                call = reply.calls[position]
-                if (call.id == call_id) if call_id else (tool in ("", call.tool)):
-                    reply.unanswered.remove(position)
-                    return position, call
+        key = ("id", call_id) if call_id else ("tool", tool) if tool else ("any", "")
+        if self._reply and (answered := self._reply.close_call(key)):
+            return answered
         if late := self.ties.find_open_call(call_id):
             return None, late
         if not (tool or (self._steps and self._steps[-1].hides_calls)):
@@ -80,12 +78,9 @@ class StepBuilder:
 
     def answer_by_id_or_name(self, index: int, call_id: str, tool: str) -> tuple[int | None, Call | None]:
         """Close an open call in a format whose calls or results may lack an id, and then pair in order."""
-        if reply := self._reply:
-            for position in reply.unanswered:
-                call = reply.calls[position]
-                if call.id == call_id if call.id and call_id else call.tool == tool:
-                    reply.unanswered.remove(position)
-                    return position, call
+        keys = [("id", call_id), ("tool without id", tool)] if call_id else [("tool", tool)]
+        if self._reply and (answered := next(filter(None, map(self._reply.close_call, keys)), None)):
+            return answered
         if not (late := self.ties.find_open_call(call_id or tool)):
             self._orphans.append(index)
         return None, late
@@ -153,9 +148,9 @@ class StepBuilder:
     def _extend(self, step: _OpenStep, index: int, passages: list[Passage]) -> None:
         for passage in passages:
             if isinstance(passage, Call):
-                if passage.needs_result:
-                    step.unanswered.append(len(step.calls))
                 step.add_call(passage)
+                if passage.needs_result:
+                    step.await_result(len(step.calls) - 1)
                 self._callers[passage.id] = len(self._steps) - 1
                 if passage.stays_open or passage.caller:
                     self.ties.note_call(passage, index)
@@ -205,7 +200,9 @@ class _OpenStep:
     messages: list[int] = field(default_factory=list)
     passages: list[Passage] = field(default_factory=list)
     calls: list[Call] = field(default_factory=list)
-    unanswered: list[int] = field(default_factory=list)
+    unanswered: dict[int, None] = field(default_factory=dict)
+    queues: defaultdict[tuple[str, str], deque[int]] = field(default_factory=lambda: defaultdict(deque))
+    """The calls that await a result, by each key that a result may find them by."""
     positions: dict[int, int] = field(default_factory=dict)
     """Where each call is in `calls`, by its identity."""
     has_results: bool = False
@@ -215,6 +212,24 @@ class _OpenStep:
         self.positions[id(call)] = len(self.calls)
         self.calls.append(call)
         self.passages.append(call)
+
+    def await_result(self, position: int) -> None:
+        call = self.calls[position]
+        self.unanswered[position] = None
+        for key in (
+            ("id", call.id) if call.id else ("tool without id", call.tool),
+            ("tool", call.tool),
+            ("any", ""),
+        ):
+            self.queues[key].append(position)
+
+    def close_call(self, key: tuple[str, str]) -> tuple[int, Call] | None:
+        queue = self.queues.get(key)
+        while queue:
+            if (position := queue.popleft()) in self.unanswered:
+                del self.unanswered[position]
+                return position, self.calls[position]
+        return None
 
     def absorb(self, later: _OpenStep) -> None:
         shift = len(self.calls)
@@ -227,4 +242,5 @@ class _OpenStep:
         ]
         self.calls += later.calls
         self.positions.update((call, position + shift) for call, position in later.positions.items())
-        self.unanswered += [position + shift for position in later.unanswered]
+        for position in later.unanswered:
+            self.await_result(position + shift)

@@ -17,7 +17,7 @@ _PROSE_FACTOR = 8
 """What people and the assistant write is denser than tool output, so it may be this many times longer."""
 _REPEAT_CHARS = 200
 _LEAST_SHARE = 40
-_OUR_TAG = re.compile(r"<(?=\s*/?\s*(?:conversation|summary|latest_request|focus)\b)", re.IGNORECASE)
+_OUR_TAG = re.compile(r"<(?=\s*+/?\s*+(?:conversation|summary|latest_request|focus)\b)", re.IGNORECASE)
 _OUR_LABEL = re.compile(r"\[(?=\d+\]\s*(?:USER|ASSISTANT|TOOL|HOST))")
 
 

@@ -17,9 +17,7 @@ _LEAST_READ = 0.6
 """No tokenizer needs fewer tokens than this, for each one of ours."""
 
 _REASONING = re.compile(r"\A(?:\s*<(think|thinking)>.*?(?:</\1>|\Z)|.*?^</think>)", re.DOTALL | re.MULTILINE)
-_WRAPPING = re.compile(
-    r"^(?:```(?:markdown|md)?|<summary>)[ \t]*\n(?=\s*#+ Goal)(.*)\n(?:```|</summary>)", re.S | re.M
-)
+_WRAPPING = re.compile(r"^(?:```(?:markdown|md)?|<summary>)[ \t]*+\n(?=\s*+#+ Goal)", re.MULTILINE)
 _FIRST_HEADING = re.compile(r"^[^A-Za-z\n]{0,16}Goal\b", re.MULTILINE | re.IGNORECASE)
 _SIGN_OFF = re.compile(r"\n\n-{3,}\n+(?![-#*@\d])[^\n]*\Z")
 _LIST = re.compile(
@@ -68,7 +66,8 @@ def check_reply(reply: Reply, prompt: Prompt) -> str:
     if not text:
         raise BadReplyError("had no text", "Write the summary as your answer.")
     if wrapping := _WRAPPING.search(text):
-        text = wrapping[1]
+        end = max(text.rfind(closing, wrapping.end()) for closing in ("\n```", "\n</summary>"))
+        text = text[wrapping.end() : end] if end >= 0 else text
     if heading := _FIRST_HEADING.search(text):
         text = _SIGN_OFF.sub("", text[heading.start() :])
     answer = read_answer(text, prompt)
