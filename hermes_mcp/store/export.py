@@ -1,6 +1,7 @@
 """One session as a JSON document that another store can take in whole."""
 
 import json
+from collections.abc import Callable
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -9,7 +10,7 @@ from hermes_mcp.arguments import SessionId
 from hermes_mcp.errors import InputError
 from hermes_mcp.model.conversation import Original, make_ref
 from hermes_mcp.model.versions import Pruning
-from hermes_mcp.store.protocol import Database, DumpedVersion, SessionDump
+from hermes_mcp.store.protocol import Damage, Database, DumpedVersion, SessionDump
 
 FORMAT_VERSION = 1
 
@@ -29,9 +30,15 @@ class _Export(BaseModel):
     originals: list[Original]
 
 
-def export_session(database: Database, owner: str, session_id: str) -> str:
+def export_session(
+    database: Database, owner: str, session_id: str, report: Callable[[Damage], None] = lambda _: None
+) -> str:
+    """Write all that can be read of a session, and `report` each record that cannot."""
     dump = database.dump_session(owner, session_id)
-    export = _Export(format="hermes-mcp-session", format_version=FORMAT_VERSION, **vars(dump))
+    for damage in dump.damage:
+        report(damage)
+    fields = {name: value for name, value in vars(dump).items() if name != "damage"}
+    export = _Export(format="hermes-mcp-session", format_version=FORMAT_VERSION, **fields)
     return export.model_dump_json(indent=1, exclude_defaults=True)
 
 

@@ -1,12 +1,13 @@
 """What any database must offer. `tests/store/test_contract.py` holds every implementation to it.
 
-All methods block, may be called from any thread, and raise `StoreError` if the database fails.
+All methods block, may be called from any thread, and raise `StoreError` if the database fails. A damaged
+record fails only a call that asks for that record alone, and no write keeps another waiting for long.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, field
+from typing import Literal, Protocol
 
 from hermes_mcp.errors import NotFoundError
 from hermes_mcp.model.conversation import Kind, Original
@@ -16,6 +17,27 @@ from hermes_mcp.model.versions import Pruning, Version
 LOCAL_OWNER = "local"
 """The owner of all that is stored without a token."""
 
+VersionPart = Literal["summary", "memory", "header"]
+"""From the greatest loss to the least. A version that has lost its summary has lost its memory too."""
+
+
+@dataclass(frozen=True)
+class Damage:
+    """A record that cannot be read back as it was stored."""
+
+    owner: str
+    session_id: str
+    part: Literal["original", "pruning", "draft"] | VersionPart
+    ref: str = ""
+    version: int = 0
+
+    def __str__(self) -> str:
+        if self.version:
+            return f"the {self.part} of version {self.version}"
+        if self.ref:
+            return f"the original {self.ref}"
+        return "the record of the last pruning" if self.part == "pruning" else "a model's cached reply"
+
 
 @dataclass(frozen=True)
 class Session:
@@ -23,8 +45,18 @@ class Session:
 
     exists: bool = False
     versions: Sequence[Version] = ()
+    """A damaged one has a stand-in, which covers no steps and which no summary's marker names."""
     pruning: Pruning | None = None
+    """None if it is damaged."""
     refs: Collection[str] = frozenset()
+    """Those of damaged originals too."""
+    damaged_versions: Mapping[int, VersionPart] = field(default_factory=dict)
+    """The greatest loss of each, by number."""
+
+    def find_readable_version(self) -> int:
+        """Find the newest version whose summary can be read. If there is none, the newest."""
+        numbers = range(len(self.versions), 0, -1)
+        return next((n for n in numbers if self.damaged_versions.get(n) != "summary"), len(self.versions))
 
 
 @dataclass(frozen=True)
@@ -88,6 +120,16 @@ class Matches:
     candidates: list[Candidate]
     rarity: dict[str, float]
     """The weight of each query term that occurs at all."""
+    damaged: Sequence[str] = ()
+    """The refs that would be candidates, were they sound."""
+
+
+@dataclass(frozen=True)
+class Slice:
+    """Some characters of an original."""
+
+    text: str
+    whole_length: int
 
 
 @dataclass(frozen=True)
@@ -110,6 +152,8 @@ class SessionDump:
     pruning: Pruning | None
     versions: list[DumpedVersion]
     originals: list[Original]
+    damage: Sequence[Damage] = ()
+    """What it lacks. A damaged version is there as its stand-in, with what `read_version` gives."""
 
 
 @dataclass(frozen=True)
@@ -137,13 +181,25 @@ class Store(Protocol):
         """List the sessions that have a summary, most recently changed first."""
 
     def read_summary(self, session_id: str, number: int) -> str:
-        """Return a version's summary, or raise `NotFoundError`."""
+        """Return a version's summary. Raises `NotFoundError`, or `StoreError` if it is damaged."""
 
     def read_version(self, session_id: str, number: int) -> tuple[str, Memory]:
-        """Return a version's summary and its memory, or raise `NotFoundError`."""
+        """Return a version's summary and its memory, or raise `NotFoundError`.
+
+        For one that is damaged, it gives that of the nearest ancestor, or else an empty one.
+        """
 
     def read_texts(self, refs: Collection[str]) -> dict[str, str]:
-        """Return the exact text of each ref that is archived."""
+        """Return the exact text of each ref that is archived and sound."""
+
+    def read_slice(self, ref: str, start: int, end: int) -> Slice | None:
+        """Return some characters of an original, or None if it is not archived or is damaged.
+
+        A slice from 0 checks the whole text. Any other need check, and cost, only as much as it reads.
+        """
+
+    def find_damaged(self, refs: Collection[str]) -> set[str]:
+        """Find the refs that are archived but damaged. Committing such an original again mends it."""
 
     def read_token_counts(self, refs: Collection[str]) -> dict[str, int]:
         """Return the size of each ref that is archived."""
@@ -156,7 +212,7 @@ class Store(Protocol):
         """
 
     def read_reply(self, session_id: str, key: str) -> str | None:
-        """Return a model's reply that was saved under this key."""
+        """Return a model's reply that was saved under this key, unless it is damaged."""
 
     def save_reply(self, session_id: str, key: str, text: str) -> None:
         """Keep a model's reply until the session stores a version that a model wrote."""
@@ -178,7 +234,10 @@ class Database(Protocol):
         """Return one owner's store."""
 
     def check(self) -> None:
-        """Raise `StoreError` if the database cannot be used or is damaged."""
+        """Raise `StoreError` if the database cannot be used or its structure is damaged."""
+
+    def find_damage(self) -> list[Damage]:
+        """Read every record, and list the damaged ones. An original is listed for each session with it."""
 
     def keep_open(self) -> AbstractContextManager[object]:
         """Hold whatever makes a long-running server's calls cheaper."""
@@ -193,7 +252,7 @@ class Database(Protocol):
         """Delete the sessions that last changed before a time, and return how many."""
 
     def dump_session(self, owner: str, session_id: str) -> SessionDump:
-        """Return a whole session, or raise `NotFoundError`."""
+        """Return all that can be read of a session, or raise `NotFoundError`."""
 
     def restore_session(self, owner: str, dump: SessionDump) -> bool:
         """Store a whole session. Return False, storing nothing, if its id is taken."""

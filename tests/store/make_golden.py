@@ -1,8 +1,8 @@
-"""Writes golden/: a store and its export, as format version 1 has them.
+"""Writes the files that golden/ lacks: an export and a store, as the current formats have them.
 
     python -m tests.store.make_golden
 
-Once a release has written that format, never run this again: the files stand for what users have on disk.
+Once a release has written a format, never replace its file: that stands for what users have on disk.
 """
 
 import asyncio
@@ -15,13 +15,18 @@ from bench.serving import history
 from hermes_mcp import Compactor
 from hermes_mcp.store import open_database
 from hermes_mcp.store.access import issue_token, revoke_token
-from hermes_mcp.store.export import export_session
+from hermes_mcp.store.export import FORMAT_VERSION, export_session, import_session
 from hermes_mcp.store.protocol import LOCAL_OWNER
+from hermes_mcp.store.sqlite.connections import SCHEMA_VERSION
 from tests.support.scripted_model import Fail, ScriptedModel, summary
+from tests.support.stored import put
 
 GOLDEN = Path(__file__).with_name("golden")
 SESSION = "lease-bug"
 PIN = "Never restart the queue on a Friday."
+LONG_SESSION = "long-log"
+LONG_TEXTS = ["renewLease 設定 failed\n" * 7_000 + "lastLine", f"before {'aGVsbG8gd29y/Gx+' * 200} after"]
+"""One that is stored in pieces, and one with a blob that is not indexed."""
 
 
 def _failed_run():
@@ -58,16 +63,30 @@ async def _fill(home):
         )
 
 
-def main():
-    GOLDEN.mkdir(exist_ok=True)
+def _write_export(path):
     with tempfile.TemporaryDirectory() as home:
         asyncio.run(_fill(home))
+        document = export_session(open_database(Path(home)), LOCAL_OWNER, SESSION) + "\n"
+        path.write_text(document, encoding="utf-8")
+
+
+def _write_store(path, export):
+    with tempfile.TemporaryDirectory() as home:
         database = open_database(Path(home))
+        import_session(database, LOCAL_OWNER, export.read_bytes())
+        put(database.open_store(), LONG_SESSION, *LONG_TEXTS)
+        database.open_store().save_reply(LONG_SESSION, "part", "half done")
         issue_token(database, "ada")
         revoke_token(database, "ada")
-        document = export_session(database, LOCAL_OWNER, SESSION) + "\n"
-        (GOLDEN / "session-v1.json").write_text(document, encoding="utf-8")
-        shutil.copyfile(database.connections.path, GOLDEN / "store-v1.db")
+        shutil.copyfile(database.connections.path, path)
+
+
+def main():
+    export, store = GOLDEN / f"session-v{FORMAT_VERSION}.json", GOLDEN / f"store-v{SCHEMA_VERSION}.db"
+    if not export.exists():
+        _write_export(export)
+    if not store.exists():
+        _write_store(store, export)
 
 
 if __name__ == "__main__":

@@ -9,12 +9,16 @@ import pytest
 from hermes_mcp import NotFoundError, StoreError
 from hermes_mcp.model.conversation import make_ref
 from hermes_mcp.model.versions import Edge, Pruning
-from hermes_mcp.store.protocol import LOCAL_OWNER, Commit, Session, VersionConflictError
+from hermes_mcp.store.protocol import LOCAL_OWNER, Commit, Damage, Session, Slice, VersionConflictError
 from hermes_mcp.store.sqlite.database import SqliteDatabase
+from tests.store.harm import HARMS, harm_sqlite
 from tests.support.stored import found, original, put, version
 
 IMPLEMENTATIONS = {"sqlite": lambda folder: SqliteDatabase(folder / "hermes.db")}
 """Each opens the database that belongs to a test's folder, empty at first."""
+HARMERS = {SqliteDatabase: harm_sqlite}
+"""Each damages one record of its kind of database, behind its back."""
+LOG = "".join(f"line {number} of the log\n" for number in range(30_000))
 PRUNING = Pruning(version=None, chain="a", edge=Edge(end="b", excerpt=(9, 3)))
 
 
@@ -26,6 +30,11 @@ def reopen(request, tmp_path):
 @pytest.fixture
 def database(reopen):
     return reopen()
+
+
+@pytest.fixture(params=HARMS)
+def harm(request, database):
+    return lambda *record: HARMERS[type(database)](database, HARMS[request.param], *record)
 
 
 def test_what_is_committed_is_read_back_by_another_instance(reopen, store):
@@ -250,3 +259,110 @@ def test_a_name_has_one_live_token_and_stays_listed_when_revoked(database):
     ]
     assert database.add_token("bob", "second")
     assert (database.find_token("first"), database.find_token("second")) == (None, "bob")
+
+
+def test_a_long_text_is_read_whole_and_in_any_slice(store):
+    text = LOG.replace("log", "日誌🙂")
+    (ref,) = put(store, "work", text)
+    assert store.read_texts([ref]) == {ref: text}
+    for start in (0, 1, 65_535, 65_536, 131_000, len(text) - 1, len(text), 10**9):
+        for size in (1, 12_000, 200_000):
+            assert store.read_slice(ref, start, start + size) == Slice(text[start : start + size], len(text))
+    assert store.read_slice(make_ref("never stored"), 0, 9) is None
+
+
+@pytest.mark.parametrize("term", ["renewLeaseNow", "東京本社の会議", "v1.2.3", "aB3/" * 400], ids=range(4))
+def test_a_term_is_found_wherever_it_lies_in_a_long_text(store, term):
+    starts = [0, 2**16 - 3, 2**16, 2**16 + 2_045, 2**17 - 3, 150_000]
+    texts = [f"{LOG[:start]} {term} {LOG[start:150_000]}" for start in starts]
+    put(store, "work", *texts, LOG[:150_000])
+    assert found(store, term, "work") == found(store, term) == sorted(texts)
+
+
+def test_the_words_around_a_blob_and_any_part_of_it_are_found(store):
+    text = f"before {'aB3/' * 40_000}xYz9{'aB3/' * 40_000} after"
+    put(store, "work", text)
+    assert found(store, "before") == found(store, "after") == [text]
+    assert [hit.text for hit in store.find_containing("3/xYz9a", "work")] == [text]
+
+
+def test_a_large_commit_that_fails_shows_nothing(store):
+    texts = [LOG, *(f"walrus {number}" for number in range(1_200))]
+    with pytest.raises(VersionConflictError):
+        put(store, "work", *texts, version=version(2))
+    refs = [make_ref(text) for text in texts]
+    put(store, "other", mentioned=refs)
+    assert (store.read_texts(refs), store.read_token_counts(refs), store.find_damaged(refs)) == (
+        {},
+        {},
+        set(),
+    )
+    assert (store.search(["walrus", "log"], None).rarity, store.read_session("other").refs) == ({}, set())
+
+    put(store, "work", *texts, version=version(1))
+    assert len(store.read_texts(refs)) == len(texts)
+
+
+@pytest.mark.parametrize("text", ["a lost walrus", f"a lost walrus {LOG}"], ids=["short", "long"])
+def test_a_damaged_original_is_named_and_left_out_until_it_comes_again(database, store, harm, text):
+    lost, kept = put(store, "work", text, "a kept walrus")
+    put(store, "other", mentioned=[lost])
+    harm("original", lost)
+
+    damage = [Damage(store.owner, name, "original", lost) for name in ("work", "other")]
+    assert (database.find_damage(), store.find_damaged([lost, kept])) == (damage, {lost})
+    assert (list(store.read_texts([lost, kept])), store.read_slice(lost, 0, 9)) == ([kept], None)
+    matches, dump = store.search(["walrus"], None), database.dump_session(store.owner, "work")
+    assert (matches.damaged, dump.damage) == ([lost], damage[:1])
+    for sound in (
+        matches.candidates,
+        store.find_containing("alru", "work"),
+        store.find_at_step(1, "work"),
+        dump.originals,
+    ):
+        assert [each.ref for each in sound] == [kept]
+
+    put(store, "third", text)
+    assert (database.find_damage(), found(store, "lost", "work")) == ([], [text])
+
+
+@pytest.mark.parametrize("part", ["original", "header", "summary", "memory", "pruning", "draft"])
+def test_a_session_with_any_damage_is_named_moved_and_deleted(database, store, harm, part):
+    refs = put(store, "work", "a lost walrus", version=version(), pruning=PRUNING)
+    store.save_reply("work", "key", "half done")
+    put(store, "other", "a kept walrus")
+    harm(part, refs[0] if part == "original" else 1)
+
+    assert [(each.session_id, each.part) for each in database.find_damage()] == [("work", part)]
+    assert (store.read_session("work").pruning is None) == (part == "pruning")
+    assert (store.read_reply("work", "key") is None) == (part == "draft")
+    dump = database.dump_session(store.owner, "work")
+    assert [each.part for each in dump.damage] == ([] if part == "draft" else [part])
+    assert database.restore_session("token:bob", dump)
+
+    database.delete_sessions(store.owner, ["work"])
+    assert (database.find_damage(), found(store, "walrus")) == ([], ["a kept walrus"])
+
+
+@pytest.mark.parametrize(
+    ("part", "summary", "pin"),
+    [("header", "second", "two"), ("memory", "second", "one"), ("summary", "first", "one")],
+)
+def test_a_damaged_version_has_a_stand_in_with_what_is_left(store, harm, part, summary, pin):
+    put(store, "work", version=version(1, "first", "one"))
+    put(store, "work", version=version(2, "second", "two"))
+    harm(part, 2)
+
+    session = store.read_session("work")
+    assert session.damaged_versions == {2: part}
+    assert [(each.number, each.parent, each.digest) for each in session.versions] == [
+        (1, None, "0" * 8),
+        (2, 1, ""),
+    ]
+    text, memory = store.read_version("work", 2)
+    assert (text, memory.pins) == (summary, (pin,))
+    assert store.read_summary("work", session.find_readable_version()) == summary
+    if part == "summary":
+        with pytest.raises(StoreError, match="version 2 of session 'work' is damaged"):
+            store.read_summary("work", 2)
+    put(store, "work", version=version(3))

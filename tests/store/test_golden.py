@@ -1,4 +1,4 @@
-"""What the first release wrote must open whole in every later one."""
+"""What a release wrote must open whole in every later one."""
 
 import json
 import shutil
@@ -7,24 +7,29 @@ import pytest
 
 from bench.serving import history
 from hermes_mcp import Compactor
+from hermes_mcp.model.conversation import make_ref
 from hermes_mcp.store.export import export_session, import_session
 from hermes_mcp.store.protocol import LOCAL_OWNER
-from tests.store.make_golden import GOLDEN, PIN, SESSION
-from tests.support.stored import bytes_on_disk
+from tests.store.make_golden import GOLDEN, LONG_SESSION, LONG_TEXTS, PIN, SESSION
+from tests.support.stored import bytes_on_disk, found
 
 EXPORT = GOLDEN / "session-v1.json"
 
 
-def from_store(database):
+def from_store(database, number=1):
     database.connections.path.parent.mkdir()
-    shutil.copyfile(GOLDEN / "store-v1.db", database.connections.path)
+    shutil.copyfile(GOLDEN / f"store-v{number}.db", database.connections.path)
+
+
+def from_second_store(database):
+    from_store(database, 2)
 
 
 def from_export(database):
     import_session(database, LOCAL_OWNER, EXPORT.read_bytes())
 
 
-@pytest.fixture(params=[from_store, from_export])
+@pytest.fixture(params=[from_store, from_second_store, from_export])
 def opened(request, database):
     request.param(database)
     return database
@@ -32,6 +37,7 @@ def opened(request, database):
 
 def test_no_field_is_lost(opened):
     opened.check()
+    assert opened.find_damage() == []
     assert json.loads(export_session(opened, LOCAL_OWNER, SESSION)) == json.loads(EXPORT.read_bytes())
 
 
@@ -44,13 +50,21 @@ async def test_it_can_be_searched_and_continued(opened):
 
 
 def test_its_words_can_still_be_taken_out_of_the_index(opened):
-    opened.delete_sessions(LOCAL_OWNER, [SESSION])
+    opened.delete_sessions(LOCAL_OWNER, [each.session_id for each in opened.list_sessions()])
     with opened.connections.connect() as connection:
         connection.execute("CREATE VIRTUAL TABLE temp.words USING fts5vocab (main, search, row)")
         assert connection.execute("SELECT term FROM words").fetchall() == []
     assert "設".encode() not in bytes_on_disk()
 
 
-def test_its_server_stays_closed(database):
-    from_store(database)
+def test_its_long_texts_and_cached_replies_are_whole(database, store):
+    from_second_store(database)
+    assert sorted(store.read_texts([make_ref(text) for text in LONG_TEXTS]).values()) == sorted(LONG_TEXTS)
+    assert found(store, "lastLine") == LONG_TEXTS[:1]
+    assert store.read_reply(LONG_SESSION, "part") == "half done"
+
+
+@pytest.mark.parametrize("number", [1, 2])
+def test_its_server_stays_closed(database, number):
+    from_store(database, number)
     assert [(token.name, token.revoked) for token in database.list_tokens()] == [("ada", True)]

@@ -67,15 +67,6 @@ def test_a_damaged_file_is_named_and_left_alone(database, store, damage):
     assert find_database_path().read_bytes() == damaged
 
 
-def test_a_damaged_record_is_an_error_not_a_wrong_answer(store):
-    refs = put(store, "work", "text", version=version())
-    execute("UPDATE originals SET body = x'00'")
-    execute("UPDATE versions SET header = '{'")
-    for read in (lambda: store.read_texts(refs), lambda: store.read_session("work")):
-        with pytest.raises(StoreError, match="damaged"):
-            read()
-
-
 def test_a_home_that_is_a_file_says_what_to_do(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(StoreError, match="HERMES_MCP_HOME"):

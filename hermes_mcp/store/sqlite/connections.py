@@ -3,14 +3,21 @@
 import errno
 import os
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from hermes_mcp.errors import StoreError
 
-SCHEMA_VERSION = 1
+SCHEMA_VERSION = 2
 _WAIT_SECONDS = 120
+_POLL_SECONDS = 0.004
+_LONG_JOB_POLL_SECONDS = 0.04
+"""Longer, so that a short write goes first when both wait."""
+_TURN_SECONDS = 0.1
+_PAUSE_SECONDS = 0.015
+"""Several polls long, so that no waiting writer misses it."""
 _FOR_WRITING = "PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 16000000"
 
 
@@ -28,11 +35,8 @@ class Connections:
 
     @contextmanager
     def write(self) -> Iterator[sqlite3.Connection]:
-        with self.connect() as connection:
-            # A deferred transaction that reads first would fail at once under contention, not wait.
-            connection.execute("BEGIN IMMEDIATE")
+        with self.connect() as connection, _transact(connection, _POLL_SECONDS):
             yield connection
-            connection.execute("COMMIT")
 
     @contextmanager
     def connect(self, *, writable: bool = True) -> Iterator[sqlite3.Connection]:
@@ -43,12 +47,19 @@ class Connections:
             on_disk = writable or self.path.exists()
             target = self.path if on_disk else ":memory:"
             with closing(sqlite3.connect(target, timeout=_WAIT_SECONDS, isolation_level=None)) as connection:
+                connection.text_factory = _decode_leniently
                 self._bring_up_to_date(connection, on_disk=on_disk)
                 if writable:
                     connection.executescript(_FOR_WRITING)
                 yield connection
         except (sqlite3.Error, OSError) as error:
             raise StoreError(f"The store at {self.path} failed: {error}. {_suggest_remedy(error)}") from error
+
+    def lock_sweeping(self) -> AbstractContextManager[object]:
+        """Wait until no other thread or process is removing originals, and keep them from it."""
+        from filelock import FileLock
+
+        return FileLock(f"{self.path}.sweep.lock", mode=0o600)
 
     def _create_file(self) -> None:
         self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -77,6 +88,73 @@ class Connections:
                 connection.execute("PRAGMA page_size = 2048")  # rows are small, so larger pages waste room
                 connection.execute("PRAGMA journal_mode = WAL")
                 migrations.apply(sqlite_utils.Database(connection, execute_plugins=False))
+
+
+class Turns:
+    """The transactions of a job that may be long, with pauses in which other writers get the lock."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self.connection = connection
+        self._is_long = False
+        self._began: float | None = None
+        """When it first had the lock since its last pause."""
+
+    @contextmanager
+    def take(self) -> Iterator[sqlite3.Connection]:
+        if self._began is not None and time.monotonic() - self._began > _TURN_SECONDS:
+            self.pause()
+        with _transact(self.connection, _LONG_JOB_POLL_SECONDS if self._is_long else _POLL_SECONDS):
+            self._began = self._began or time.monotonic()
+            yield self.connection
+
+    def pause(self) -> None:
+        time.sleep(_PAUSE_SECONDS)
+        self._is_long, self._began = True, None
+
+
+def empty_log(connection: sqlite3.Connection) -> None:
+    """Move the write-ahead log into the file and cut it to nothing, once no reader needs it."""
+    deadline = time.monotonic() + _WAIT_SECONDS
+    # Only truncating keeps writers out, so it neither does the copying nor waits for the readers.
+    with _without_waiting(connection):
+        while any(
+            connection.execute(f"PRAGMA wal_checkpoint({mode})").fetchone()[0]
+            for mode in ("PASSIVE", "TRUNCATE")
+        ):
+            if time.monotonic() > deadline:
+                raise StoreError("Another process kept reading it.")
+            time.sleep(_PAUSE_SECONDS)
+
+
+@contextmanager
+def _transact(connection: sqlite3.Connection, poll_seconds: float) -> Iterator[None]:
+    """Run a write transaction. It polls for the lock, since SQLite's own wait sleeps through short pauses."""
+    deadline = time.monotonic() + _WAIT_SECONDS
+    with _without_waiting(connection):
+        while not connection.in_transaction:
+            try:
+                # A deferred transaction that reads first would fail at once under contention, not wait.
+                connection.execute("BEGIN IMMEDIATE")
+            except sqlite3.OperationalError as error:
+                if not error.sqlite_errorname.startswith("SQLITE_BUSY") or time.monotonic() > deadline:
+                    raise
+                time.sleep(poll_seconds)
+    with connection:
+        yield
+
+
+@contextmanager
+def _without_waiting(connection: sqlite3.Connection) -> Iterator[None]:
+    connection.execute("PRAGMA busy_timeout = 0")
+    try:
+        yield
+    finally:
+        connection.execute(f"PRAGMA busy_timeout = {int(_WAIT_SECONDS * 1_000)}")
+
+
+def _decode_leniently(text: bytes) -> str:
+    """Decode a text column. A damaged one must not fail the query that reads other rows too."""
+    return text.decode(errors="replace")
 
 
 def _suggest_remedy(error: Exception) -> str:

@@ -8,14 +8,28 @@ from pathlib import Path
 
 from hermes_mcp.errors import StoreError
 from hermes_mcp.model.conversation import Original
-from hermes_mcp.model.versions import Pruning, Version
-from hermes_mcp.store.protocol import LOCAL_OWNER, DumpedVersion, OwnedSession, SessionDump, TokenListing
-from hermes_mcp.store.sqlite.connections import Connections
-from hermes_mcp.store.sqlite.encoding import decode_record, encode_record, pack_version, unpack, unpack_memory
-from hermes_mcp.store.sqlite.originals import add_originals, prepare_originals, remove_unheld
+from hermes_mcp.model.versions import Pruning
+from hermes_mcp.store.protocol import (
+    LOCAL_OWNER,
+    Damage,
+    DumpedVersion,
+    OwnedSession,
+    SessionDump,
+    TokenListing,
+)
+from hermes_mcp.store.sqlite import pieces, versions
+from hermes_mcp.store.sqlite.archiving import archive
+from hermes_mcp.store.sqlite.connections import Connections, Turns
+from hermes_mcp.store.sqlite.damage import find_damage
+from hermes_mcp.store.sqlite.encoding import pack_record, unpack_record
 from hermes_mcp.store.sqlite.store import SqliteStore, find_session_key, require_session_key
+from hermes_mcp.store.sqlite.sweeping import sweep
 
 _SELECTED = "(:owner IS NULL OR owner = :owner) AND (:before IS NULL OR updated_at < :before)"
+
+
+class _NameTakenError(Exception):
+    """Ends the transaction that would restore a session over another."""
 
 
 class SqliteDatabase:
@@ -33,6 +47,10 @@ class SqliteDatabase:
         if verdict != "ok":
             raise StoreError(f"The store at {self.connections.path} is damaged: {verdict}. Restore a backup.")
 
+    def find_damage(self) -> list[Damage]:
+        with self.connections.read() as connection:
+            return list(find_damage(connection))
+
     def keep_open(self) -> AbstractContextManager[object]:
         # The last connection to close locks readers out while it empties the write-ahead log.
         return self.connections.connect()
@@ -47,61 +65,79 @@ class SqliteDatabase:
 
     def delete_sessions(self, owner: str, session_ids: Collection[str]) -> None:
         with self.connections.write() as connection:
-            _remove(connection, [require_session_key(connection, owner, name) for name in session_ids])
-        self._scrub()
+            for key in [require_session_key(connection, owner, name) for name in session_ids]:
+                _remove_session(connection, key)
+        self._sweep()
 
     def expire_sessions(self, before: float, owner: str | None = None) -> int:
-        with self.connections.write() as connection:
-            rows = connection.execute(
-                f"SELECT id FROM sessions WHERE {_SELECTED}", {"owner": owner, "before": before}
-            )
-            keys = [row[0] for row in rows]
-            if keys:
-                _remove(connection, keys)
-        self._scrub()
-        return len(keys)
+        count = 0
+        with self.connections.connect() as connection:
+            turns, selection = Turns(connection), {"owner": owner, "before": before}
+            query = f"SELECT id FROM sessions WHERE {_SELECTED}"
+            for (key,) in connection.execute(query, selection).fetchall():
+                with turns.take():
+                    # It may have changed since it was listed.
+                    if connection.execute(f"{query} AND id = :key", {**selection, "key": key}).fetchall():
+                        _remove_session(connection, key)
+                        count += 1
+        self._sweep()
+        return count
 
     def dump_session(self, owner: str, session_id: str) -> SessionDump:
         with self.connections.read() as connection:
             key = require_session_key(connection, owner, session_id)
-            goal, created_at, pruning = connection.execute(
+            goal, created_at, packed_pruning = connection.execute(
                 "SELECT goal, created_at, pruning FROM sessions WHERE id = ?", [key]
             ).fetchone()
-            versions = connection.execute(
-                "SELECT header, created_at, summary, memory FROM versions WHERE session = ? ORDER BY number",
-                [key],
-            ).fetchall()
-            originals = connection.execute(
-                """SELECT ref, body, tokens, iif(searchable, kind, 'media'), source, step
+            headers, damaged = versions.read_headers(connection, key, thorough=True)
+            damage = [Damage(owner, session_id, part, version=number) for number, part in damaged.items()]
+            times = connection.execute(
+                "SELECT created_at FROM versions WHERE session = ? ORDER BY number", [key]
+            )
+            dumped = [
+                DumpedVersion(header, stored_at, *versions.read_content(connection, key, header.number))
+                for header, (stored_at,) in zip(headers, times, strict=True)
+            ]
+            originals = []
+            for row, ref, *rest in connection.execute(
+                """SELECT id, ref, tokens, iif(searchable, kind, 'media'), source, step
                 FROM appearances JOIN originals ON id = original WHERE session = ? ORDER BY step, id""",
                 [key],
-            ).fetchall()
-        return SessionDump(
-            session_id=session_id,
-            goal=goal,
-            created_at=created_at,
-            pruning=decode_record(Pruning, pruning) if pruning else None,
-            versions=[_decode_version(*row) for row in versions],
-            originals=[Original(ref, unpack(body), *rest) for ref, body, *rest in originals],
-        )
+            ):
+                if (text := pieces.read_text(connection, row, ref)) is None:
+                    damage.append(Damage(owner, session_id, "original", ref))
+                else:
+                    originals.append(Original(ref, text, *rest))
+        pruning = unpack_record(Pruning, packed_pruning)
+        if pruning is None and packed_pruning is not None:
+            damage.append(Damage(owner, session_id, "pruning"))
+        return SessionDump(session_id, goal, created_at, pruning, dumped, originals, damage)
 
     def restore_session(self, owner: str, dump: SessionDump) -> bool:
-        originals = prepare_originals(dump.originals)
-        versions = [_encode_version(version) for version in dump.versions]
-        pruning = encode_record(dump.pruning) if dump.pruning else None
-        with self.connections.write() as connection:
+        if self.open_store(owner).read_session(dump.session_id).exists:
+            return False  # before any original is written ahead
+        packed = [
+            versions.pack_version(each.header, each.created_at, each.summary, each.memory)
+            for each in dump.versions
+        ]
+        pruning = pack_record(dump.pruning) if dump.pruning else None
+
+        def write_session(connection: sqlite3.Connection) -> int:
             if find_session_key(connection, owner, dump.session_id) is not None:
-                return False
+                raise _NameTakenError
             connection.execute(
                 """INSERT INTO sessions (owner, name, goal, pruning, created_at, updated_at)
                 VALUES (?, ?, ?, ?, ?, ?)""",
                 [owner, dump.session_id, dump.goal, pruning, dump.created_at, time.time()],
             )
             key = require_session_key(connection, owner, dump.session_id)
-            connection.executemany(
-                "INSERT INTO versions VALUES (?, ?, ?, ?, ?, ?)", [(key, *row) for row in versions]
-            )
-            add_originals(connection, owner, key, originals)
+            versions.insert_versions(connection, key, packed)
+            return key
+
+        try:
+            archive(self.connections, owner, dump.originals, (), write_session)
+        except _NameTakenError:
+            return False
         return True
 
     def add_token(self, name: str, digest: str) -> bool:
@@ -127,44 +163,15 @@ class SqliteDatabase:
             row = connection.execute("SELECT name FROM tokens WHERE hash = ?", [digest]).fetchone()
         return row[0] if row else None
 
-    def _scrub(self) -> None:
-        """Wipe deleted words from the index's segments, unused parts of pages and the write-ahead log.
-
-        This cannot be one transaction, so `unscrubbed` makes the next deletion finish an interrupted one.
-        """
+    def _sweep(self) -> None:
         try:
-            with self.connections.connect() as connection:
-                newest = connection.execute("SELECT max(id) FROM unscrubbed").fetchone()[0]
-                if newest is None:
-                    return
-                connection.execute("INSERT INTO search (search) VALUES ('optimize')")
-                connection.execute("VACUUM")
-                blocked = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
-                if blocked:
-                    raise StoreError("Another process kept reading it.")
-                connection.execute("DELETE FROM unscrubbed WHERE id <= ?", [newest])
+            sweep(self.connections)
         except StoreError as error:
             raise StoreError(
                 f"The sessions are deleted, but traces stay in the file until the next delete or gc. {error}"
             ) from error
 
 
-def _remove(connection: sqlite3.Connection, keys: list[int]) -> None:
-    connection.executemany("DELETE FROM sessions WHERE id = ?", [[key] for key in keys])
-    remove_unheld(connection)
+def _remove_session(connection: sqlite3.Connection, key: int) -> None:
+    connection.execute("DELETE FROM sessions WHERE id = ?", [key])
     connection.execute("INSERT INTO unscrubbed DEFAULT VALUES")
-
-
-def _decode_version(header: str, created_at: float, summary: bytes, memory: bytes) -> DumpedVersion:
-    text = unpack(summary)
-    return DumpedVersion(decode_record(Version, header), created_at, text, unpack_memory(memory, text))
-
-
-def _encode_version(version: DumpedVersion) -> tuple[int, str, float, bytes, bytes]:
-    header = version.header
-    return (
-        header.number,
-        encode_record(header),
-        version.created_at,
-        *pack_version(version.summary, version.memory),
-    )

@@ -1,4 +1,7 @@
-"""How records and texts are written in SQLite's columns: as JSON, and compressed."""
+"""How records and texts are written in SQLite's columns: as JSON, and compressed.
+
+Compression brings a checksum, so whatever is damaged reads as None.
+"""
 
 import zlib
 from collections.abc import Callable
@@ -7,7 +10,6 @@ from typing import Any, TypeVar, cast
 
 from pydantic import TypeAdapter, ValidationError
 
-from hermes_mcp.errors import StoreError
 from hermes_mcp.model.memory import Memory
 from hermes_mcp.model.versions import Pruning, Version
 
@@ -17,42 +19,34 @@ Record = TypeVar("Record", Version, Pruning, Memory)
 _get_adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
-def pack(text: str) -> bytes:
-    return zlib.compress(text.encode(), 1)
+def pack(text: str, level: int = 1, dictionary: str = "") -> bytes:
+    if not dictionary:
+        return zlib.compress(text.encode(), level)
+    packer = zlib.compressobj(level, zdict=dictionary.encode())
+    return packer.compress(text.encode()) + packer.flush()
 
 
-def pack_version(summary: str, memory: Memory) -> tuple[bytes, bytes]:
-    """Compress a summary, and its memory with the summary as dictionary, since it repeats most of it."""
-    packer = zlib.compressobj(zdict=summary.encode())
-    return zlib.compress(summary.encode()), packer.compress(encode_record(memory).encode()) + packer.flush()
-
-
-def unpack_memory(body: bytes, summary: str) -> Memory:
-    return decode_record(Memory, unpack(body, dictionary=summary))
-
-
-def unpack(body: bytes, dictionary: str = "") -> str:
+def unpack(body: object, dictionary: str = "") -> str | None:
+    if not isinstance(body, bytes):
+        return None
     try:
         unpacker = zlib.decompressobj(zdict=dictionary.encode())
         text = unpacker.decompress(body)
-        if not unpacker.eof:
-            raise zlib.error("it is cut short")
-        return text.decode()
-    except zlib.error:
-        raise _explain_damage() from None
+        return text.decode() if unpacker.eof else None
+    except (zlib.error, UnicodeDecodeError):
+        return None
 
 
-def encode_record(record: Version | Pruning | Memory) -> str:
+def pack_record(record: Version | Pruning | Memory, dictionary: str = "") -> bytes:
     shape: type = type(record)
-    return _get_adapter(shape).dump_json(record, exclude_defaults=True).decode()
+    text = _get_adapter(shape).dump_json(record, exclude_defaults=True).decode()
+    return pack(text, zlib.Z_DEFAULT_COMPRESSION, dictionary)
 
 
-def decode_record(shape: type[Record], text: str) -> Record:
+def unpack_record(shape: type[Record], body: object, dictionary: str = "") -> Record | None:
+    if (text := unpack(body, dictionary)) is None:
+        return None
     try:
         return cast(Record, _get_adapter(cast(type, shape)).validate_json(text))
     except ValidationError:
-        raise _explain_damage() from None
-
-
-def _explain_damage() -> StoreError:
-    return StoreError("A record in the store is damaged. Restore the store from a backup.")
+        return None

@@ -1,5 +1,7 @@
 """The schema, as numbered migrations. A released one is never edited: add the next."""
 
+import zlib
+
 from sqlite_utils import Database, Migrations
 
 migrations = Migrations("hermes_mcp")
@@ -61,4 +63,51 @@ def m001_sessions_versions_and_archive(db: Database) -> None:
         "CREATE TABLE tokens (name TEXT PRIMARY KEY, hash TEXT UNIQUE, created_at REAL NOT NULL)",
         # Deletions whose traces are still in the file.
         "CREATE TABLE unscrubbed (id INTEGER PRIMARY KEY AUTOINCREMENT)",
+    )
+
+
+@migrations()
+def m002_pieces_and_checksums(db: Database) -> None:
+    def sum_if_sound(summary: bytes, memory: bytes) -> int | None:
+        try:
+            text = zlib.decompress(summary)
+            unpacker = zlib.decompressobj(zdict=text)
+            (text + unpacker.decompress(memory)).decode()
+        except (zlib.error, UnicodeDecodeError):
+            return None
+        return zlib.crc32(memory, zlib.crc32(summary)) if unpacker.eof else None
+
+    db.conn.create_function("sum_if_sound", 2, sum_if_sound)
+    db.conn.create_function("pack", 1, lambda text: zlib.compress(text, 1))
+    _run(
+        db,
+        2,
+        # A piece's id is its row in `search`. None is used twice, so none inherits another's words.
+        # `word_rule` says how its words were made (see index.py), and is 0 if it has none.
+        """CREATE TABLE pieces (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            original INTEGER NOT NULL REFERENCES originals,
+            number INTEGER NOT NULL,
+            word_rule INTEGER NOT NULL,
+            body BLOB NOT NULL,
+            UNIQUE (original, number))""",
+        "INSERT INTO pieces SELECT id, id, 0, searchable, body FROM originals",
+        """CREATE TABLE bodiless (
+            id INTEGER PRIMARY KEY,
+            owner TEXT NOT NULL,
+            ref TEXT NOT NULL,
+            tokens INTEGER NOT NULL,
+            searchable INTEGER NOT NULL,
+            UNIQUE (owner, ref))""",
+        "INSERT INTO bodiless SELECT id, owner, ref, tokens, searchable FROM originals",
+        "DROP TABLE originals",
+        "ALTER TABLE bodiless RENAME TO originals",
+        # Compressed for zlib's checksum: in plain text, most changed bytes would go unnoticed.
+        "ALTER TABLE versions ADD COLUMN checksum INTEGER",
+        """UPDATE versions SET header = pack(CAST(header AS BLOB)),
+            checksum = sum_if_sound(CAST(summary AS BLOB), CAST(memory AS BLOB))""",
+        "UPDATE sessions SET pruning = pack(CAST(pruning AS BLOB)) WHERE pruning IS NOT NULL",
+        "UPDATE drafts SET text = pack(CAST(text AS BLOB))",
+        # The index still has the words of some piece that is gone.
+        "ALTER TABLE unscrubbed ADD COLUMN needs_new_index INTEGER NOT NULL DEFAULT 0",
     )

@@ -4,26 +4,28 @@ import json
 import re
 import sqlite3
 import time
-from collections.abc import Collection, Sequence
-from typing import Any
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import islice
 
-from hermes_mcp.errors import NotFoundError, StoreError
+from hermes_mcp.errors import StoreError
 from hermes_mcp.model.conversation import REF_PATTERN
 from hermes_mcp.model.memory import Memory
-from hermes_mcp.model.versions import Pruning, Version
+from hermes_mcp.model.versions import Pruning
 from hermes_mcp.store.protocol import (
     Candidate,
     Commit,
     Matches,
-    NewVersion,
     Session,
     SessionListing,
+    Slice,
     VersionConflictError,
     explain_unknown_session,
 )
+from hermes_mcp.store.sqlite import pieces, versions
+from hermes_mcp.store.sqlite.archiving import archive
 from hermes_mcp.store.sqlite.connections import Connections
-from hermes_mcp.store.sqlite.encoding import decode_record, encode_record, pack_version, unpack, unpack_memory
-from hermes_mcp.store.sqlite.originals import BY_REFS, Scope, add_originals, hold_originals, prepare_originals
+from hermes_mcp.store.sqlite.encoding import pack, pack_record, unpack, unpack_record
+from hermes_mcp.store.sqlite.index import Scope
 
 _CANDIDATES = 60
 
@@ -41,17 +43,16 @@ class SqliteStore:
             if key is None:
                 return Session()
             pruning = connection.execute("SELECT pruning FROM sessions WHERE id = ?", [key]).fetchone()[0]
-            headers = connection.execute(
-                "SELECT header FROM versions WHERE session = ? ORDER BY number", [key]
-            )
+            headers, damaged = versions.read_headers(connection, key)
             refs = connection.execute(
                 "SELECT ref FROM appearances JOIN originals ON id = original WHERE session = ?", [key]
             )
             return Session(
                 exists=True,
-                versions=[decode_record(Version, row[0]) for row in headers],
-                pruning=decode_record(Pruning, pruning) if pruning else None,
+                versions=headers,
+                pruning=unpack_record(Pruning, pruning),
                 refs={row[0] for row in refs},
+                damaged_versions=damaged,
             )
 
     def list_sessions(self, limit: int | None = None) -> list[SessionListing]:
@@ -62,34 +63,61 @@ class SqliteStore:
             return [SessionListing(*row) for row in rows]
 
     def read_summary(self, session_id: str, number: int) -> str:
-        return unpack(self._read_blobs(session_id, number)[0])
+        with self._connections.read() as connection:
+            key = require_session_key(connection, self.owner, session_id)
+            versions.require_version(connection, key, session_id, number)
+            summary = versions.read_summary(connection, key, number)
+        if summary is None:
+            raise StoreError(
+                f"The summary of version {number} of session {session_id!r} is damaged in the store. "
+                "`hermes-mcp doctor` says what to do."
+            )
+        return summary
 
     def read_version(self, session_id: str, number: int) -> tuple[str, Memory]:
-        summary, memory = self._read_blobs(session_id, number)
-        text = unpack(summary)
-        return text, unpack_memory(memory, text)
+        with self._connections.read() as connection:
+            key = require_session_key(connection, self.owner, session_id)
+            versions.require_version(connection, key, session_id, number)
+            return versions.read_content(connection, key, number)
 
     def read_texts(self, refs: Collection[str]) -> dict[str, str]:
-        return {ref: unpack(body) for ref, body in self._read_originals("body", refs)}
+        return {ref: text for ref, text in self._read_originals(refs) if text is not None}
+
+    def read_slice(self, ref: str, start: int, end: int) -> Slice | None:
+        with self._connections.read() as connection:
+            query = f"SELECT id {pieces.BY_REFS}"
+            row = connection.execute(query, [self.owner, json.dumps([ref])]).fetchone()
+            return pieces.read_slice(connection, row[0], ref, start, end) if row else None
+
+    def find_damaged(self, refs: Collection[str]) -> set[str]:
+        return {ref for ref, text in self._read_originals(refs) if text is None}
 
     def read_token_counts(self, refs: Collection[str]) -> dict[str, int]:
-        return dict(self._read_originals("tokens", refs))
+        if not refs:
+            return {}
+        with self._connections.read() as connection:
+            query = f"SELECT ref, tokens {pieces.BY_REFS}"
+            return dict(connection.execute(query, [self.owner, json.dumps(list(refs))]))
 
     def commit(self, session_id: str, commit: Commit) -> None:
-        originals = prepare_originals(commit.originals)
         new = commit.version
-        blobs = pack_version(new.summary, new.memory) if new else None
+        packed = versions.pack_version(new.version, time.time(), new.summary, new.memory) if new else None
         shown = re.findall(REF_PATTERN, new.summary) if new else []
-        with self._connections.write() as connection:
+
+        def write_session(connection: sqlite3.Connection) -> int:
             key = self._touch(connection, session_id)
             _require_refs(connection, key, commit.known_refs)
-            if new and blobs:
-                _insert_version(connection, key, new, blobs)
+            if new and packed:
+                _append_version(connection, key, packed)
+                connection.execute("UPDATE sessions SET goal = ? WHERE id = ?", [new.goal, key])
+                if new.version.method == "model":  # so the saved replies have served
+                    connection.execute("DELETE FROM drafts WHERE session = ?", [key])
             if new or commit.pruning:
-                pruning = encode_record(commit.pruning) if commit.pruning else None
+                pruning = pack_record(commit.pruning) if commit.pruning else None
                 connection.execute("UPDATE sessions SET pruning = ? WHERE id = ?", [pruning, key])
-            add_originals(connection, self.owner, key, originals)
-            hold_originals(connection, self.owner, key, {*commit.mentioned, *shown})
+            return key
+
+        archive(self._connections, self.owner, commit.originals, {*commit.mentioned, *shown}, write_session)
 
     def read_reply(self, session_id: str, key: str) -> str | None:
         with self._connections.read() as connection:
@@ -97,39 +125,41 @@ class SqliteStore:
             row = connection.execute(
                 query, [find_session_key(connection, self.owner, session_id), key]
             ).fetchone()
-        return row[0] if row else None
+        return unpack(row[0]) if row else None
 
     def save_reply(self, session_id: str, key: str, text: str) -> None:
         with self._connections.write() as connection:
             session = self._touch(connection, session_id)
-            connection.execute("INSERT OR REPLACE INTO drafts VALUES (?, ?, ?)", [session, key, text])
+            connection.execute("INSERT OR REPLACE INTO drafts VALUES (?, ?, ?)", [session, key, pack(text)])
 
     def search(self, terms: Sequence[str], session_id: str | None) -> Matches:
         with self._connections.read() as connection:
             key = None if session_id is None else require_session_key(connection, self.owner, session_id)
             rows, rarity = Scope(connection, self.owner, key).find_best(terms, _CANDIDATES)
-            return Matches(_read_candidates(connection, rows, key), rarity)
+            found = dict(_read_candidates(connection, rows, key))
+        damaged = [ref for ref, candidate in found.items() if candidate is None]
+        return Matches([candidate for candidate in found.values() if candidate], rarity, damaged)
 
     def find_containing(self, fragment: str, session_id: str) -> list[Candidate]:
-        query = """SELECT id, body FROM appearances JOIN originals ON id = original
+        query = """SELECT id, ref FROM appearances JOIN originals ON id = original
             WHERE session = ? AND searchable ORDER BY id DESC"""
+        lowered = fragment.lower()
         with self._connections.read() as connection:
             key = require_session_key(connection, self.owner, session_id)
-            rows = [
+            rows = (
                 row
-                for row, body in connection.execute(query, [key])
-                if fragment.lower() in unpack(body).lower()
-            ]
-            return _read_candidates(connection, rows[:_CANDIDATES], key)
+                for row, ref in connection.execute(query, [key]).fetchall()
+                if lowered in (pieces.read_text(connection, row, ref) or "").lower()
+            )
+            return [hit for _, hit in _read_candidates(connection, islice(rows, _CANDIDATES), key) if hit]
 
     def find_at_step(self, step: int, session_id: str) -> list[Candidate]:
         query = """SELECT id FROM appearances JOIN originals ON id = original
             WHERE session = ? AND step = ? AND searchable ORDER BY id"""
         with self._connections.read() as connection:
             key = require_session_key(connection, self.owner, session_id)
-            return _read_candidates(
-                connection, [row[0] for row in connection.execute(query, [key, step])], key
-            )
+            rows = [row[0] for row in connection.execute(query, [key, step])]
+            return [hit for _, hit in _read_candidates(connection, rows, key) if hit]
 
     def _touch(self, connection: sqlite3.Connection, session_id: str) -> int:
         connection.execute(
@@ -139,23 +169,14 @@ class SqliteStore:
         )
         return require_session_key(connection, self.owner, session_id)
 
-    def _read_blobs(self, session_id: str, number: int) -> tuple[bytes, bytes]:
-        with self._connections.read() as connection:
-            query = "SELECT summary, memory FROM versions WHERE session = ? AND number = ?"
-            row = connection.execute(
-                query, [require_session_key(connection, self.owner, session_id), number]
-            ).fetchone()
-        if row is None:
-            raise NotFoundError(f"Session {session_id!r} has no version {number}.")
-        return row[0], row[1]
-
-    def _read_originals(self, column: str, refs: Collection[str]) -> list[tuple[str, Any]]:
+    def _read_originals(self, refs: Collection[str]) -> Iterator[tuple[str, str | None]]:
+        """Yield each archived ref with its text, or with None if that is damaged."""
         if not refs:
-            return []
+            return
         with self._connections.read() as connection:
-            return connection.execute(
-                f"SELECT ref, {column} {BY_REFS}", [self.owner, json.dumps(list(refs))]
-            ).fetchall()
+            query = f"SELECT id, ref {pieces.BY_REFS}"
+            for row, ref in connection.execute(query, [self.owner, json.dumps(list(refs))]):
+                yield ref, pieces.read_text(connection, row, ref)
 
 
 def find_session_key(connection: sqlite3.Connection, owner: str, session_id: str) -> int | None:
@@ -177,25 +198,22 @@ def _require_refs(connection: sqlite3.Connection, key: int, count: int) -> None:
         raise StoreError("The session was deleted during this call, and nothing was stored. Call again.")
 
 
-def _insert_version(
-    connection: sqlite3.Connection, key: int, new: NewVersion, blobs: tuple[bytes, bytes]
-) -> None:
+def _append_version(connection: sqlite3.Connection, key: int, version: versions.Packed) -> None:
     stored = connection.execute("SELECT count(*) FROM versions WHERE session = ?", [key]).fetchone()[0]
-    if stored != new.version.number - 1:
+    if stored != version.number - 1:
         raise VersionConflictError
-    connection.execute(
-        "INSERT INTO versions VALUES (?, ?, ?, ?, ?, ?)",
-        [key, new.version.number, encode_record(new.version), time.time(), *blobs],
-    )
-    connection.execute("UPDATE sessions SET goal = ? WHERE id = ?", [new.goal, key])
-    if new.version.method == "model":  # so the saved replies have served
-        connection.execute("DELETE FROM drafts WHERE session = ?", [key])
+    versions.insert_versions(connection, key, [version])
 
 
-def _read_candidates(connection: sqlite3.Connection, rows: list[int], session: int | None) -> list[Candidate]:
-    query = """SELECT ref, body, kind, source, step, name FROM originals
+def _read_candidates(
+    connection: sqlite3.Connection, rows: Iterable[int], session: int | None
+) -> Iterator[tuple[str, Candidate | None]]:
+    """Yield each original's ref with its candidate, or with None if it is damaged."""
+    query = """SELECT ref, kind, source, step, name FROM originals
         CROSS JOIN appearances ON original = originals.id CROSS JOIN sessions ON sessions.id = session
         WHERE originals.id = :row AND session BETWEEN coalesce(:session, 0) AND coalesce(:session, 1 << 62)
         ORDER BY session DESC LIMIT 1"""
-    found = (record for row in rows for record in connection.execute(query, {"row": row, "session": session}))
-    return [Candidate(ref, unpack(body), *rest) for ref, body, *rest in found]
+    for row in rows:
+        for ref, *rest in connection.execute(query, {"row": row, "session": session}):
+            text = pieces.read_text(connection, row, ref)
+            yield ref, None if text is None else Candidate(ref, text, *rest)

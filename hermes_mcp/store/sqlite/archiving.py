@@ -1,0 +1,176 @@
+"""Storing originals: all or nothing to a reader, yet in short transactions.
+
+What does not fit in one batch is written ahead, where no session holds it and so no reader finds it. The
+last transaction writes the session and gives it the originals. If that never comes, the next call with the
+same texts uses what was written, or else the next sweep removes it.
+"""
+
+import json
+import sqlite3
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
+
+from hermes_mcp.errors import StoreError
+from hermes_mcp.model.conversation import Original
+from hermes_mcp.store.sqlite.batches import execute_over, split_batches
+from hermes_mcp.store.sqlite.connections import Connections, Turns
+from hermes_mcp.store.sqlite.encoding import pack, unpack
+from hermes_mcp.store.sqlite.index import WORD_RULE, make_searchable
+from hermes_mcp.store.sqlite.pieces import BY_REFS, cut_piece, number_pieces
+
+_WITH_ORIGINALS = "{rows} CROSS JOIN originals ON owner = ? AND ref = column1"
+_WITH_PIECES = f"{_WITH_ORIGINALS} CROSS JOIN pieces ON original = originals.id AND number = column2"
+
+
+@dataclass(frozen=True, slots=True)
+class NewPiece:
+    """A piece that is compressed before the write lock is taken, since other processes wait for that."""
+
+    original: Original
+    number: int
+    body: bytes
+    words: str | None
+
+    def weigh(self) -> int:
+        return len(self.body) + len(self.words or "")
+
+
+@dataclass
+class _Needs:
+    """What it takes for some originals to be whole and sound."""
+
+    pieces: list[tuple[str, int]] = field(default_factory=list)
+    """The ref and the number of each, stored or not."""
+    missing: list[tuple[Original, int]] = field(default_factory=list)
+    damaged: list[int] = field(default_factory=list)
+    """The ids of pieces that must make way."""
+
+
+def archive(
+    connections: Connections,
+    owner: str,
+    originals: Iterable[Original],
+    mentioned: Collection[str],
+    write_session: Callable[[sqlite3.Connection], int],
+) -> None:
+    """Store or mend originals, and give them and the `mentioned` ones to a session.
+
+    `write_session` runs once, in the last transaction, and returns the session's key.
+    """
+    by_ref: dict[str, Original] = {}
+    for original in originals:
+        by_ref.setdefault(original.ref, original)
+    with connections.connect() as connection:
+        turns = Turns(connection)
+        # A sweep takes away what was written ahead. Waiting for one to end is the last resort.
+        for guard in (nullcontext, nullcontext, connections.lock_sweeping):
+            with guard():
+                needs = _find_needs(connection, owner, by_ref.values())
+                last_batch = _write_ahead(turns, owner, needs)
+                with turns.take():
+                    add_pieces(connection, owner, last_batch)
+                    if _are_stored(connection, owner, needs.pieces):
+                        _hold(connection, owner, write_session(connection), by_ref.values(), mentioned)
+                        return
+    raise StoreError("The originals were removed while they were being stored. Call again.")
+
+
+def prepare_piece(original: Original, number: int) -> NewPiece:
+    text = cut_piece(original.text, number)
+    return NewPiece(original, number, pack(text), None if original.kind == "media" else make_searchable(text))
+
+
+def add_pieces(connection: sqlite3.Connection, owner: str, batch: Sequence[NewPiece]) -> None:
+    """Store and index those of the pieces that no other call has stored meanwhile."""
+    newest = connection.execute("SELECT coalesce(max(id), 0) FROM pieces").fetchone()[0]
+    execute_over(
+        connection,
+        "INSERT OR IGNORE INTO originals (owner, ref, tokens, searchable) SELECT * FROM {rows}",
+        [(owner, new.original.ref, new.original.tokens, new.words is not None) for new in batch],
+    )
+    execute_over(
+        connection,
+        f"""INSERT OR IGNORE INTO pieces (original, number, word_rule, body)
+        SELECT id, column2, column3, column4 FROM {_WITH_ORIGINALS}""",
+        [(new.original.ref, new.number, 0 if new.words is None else WORD_RULE, new.body) for new in batch],
+        owner,
+    )
+    execute_over(
+        connection,
+        f"INSERT INTO search (rowid, text) SELECT pieces.id, column3 FROM {_WITH_PIECES} WHERE pieces.id > ?",
+        [(new.original.ref, new.number, new.words) for new in batch if new.words is not None],
+        owner,
+        newest,
+    )
+
+
+def _discard_piece(connection: sqlite3.Connection, piece: int) -> None:
+    """Remove a piece but not its words, which the next sweep loses by building the index anew."""
+    connection.execute("DELETE FROM pieces WHERE id = ?", [piece])
+    connection.execute("INSERT INTO unscrubbed (needs_new_index) VALUES (1)")
+
+
+def _find_needs(connection: sqlite3.Connection, owner: str, originals: Collection[Original]) -> _Needs:
+    query = f"SELECT ref, searchable FROM {_WITH_ORIGINALS}"
+    known = dict(execute_over(connection, query, [[original.ref] for original in originals], owner))
+    query = """SELECT number, pieces.id, body FROM originals JOIN pieces ON original = originals.id
+        WHERE owner = ? AND ref = ?"""
+    needs = _Needs()
+    for original in originals:
+        sound = set()
+        if original.ref in known:
+            for number, piece, body in connection.execute(query, [owner, original.ref]):
+                if unpack(body) == cut_piece(original.text, number):
+                    sound.add(number)
+                else:
+                    needs.damaged.append(piece)
+        # A text that came both as an image and as words stays what it was first.
+        is_searchable = known.get(original.ref, original.kind != "media")
+        if is_searchable == (original.kind == "media"):
+            original = replace(original, kind="result" if is_searchable else "media")
+        for number in [0] if 0 in sound else number_pieces(original.text):
+            needs.pieces.append((original.ref, number))
+            if number not in sound:
+                needs.missing.append((original, number))
+    return needs
+
+
+def _write_ahead(turns: Turns, owner: str, needs: _Needs) -> list[NewPiece]:
+    """Write all but the last batch of the missing pieces, and return that."""
+    for piece in needs.damaged:
+        with turns.take() as connection:
+            _discard_piece(connection, piece)
+    batch: list[NewPiece] = []
+    for batch, is_last in split_batches((prepare_piece(*each) for each in needs.missing), NewPiece.weigh):
+        if not is_last:
+            with turns.take() as connection:
+                add_pieces(connection, owner, batch)
+    return batch
+
+
+def _are_stored(connection: sqlite3.Connection, owner: str, pieces: Sequence[tuple[str, int]]) -> bool:
+    counts = execute_over(connection, f"SELECT count(*) FROM {_WITH_PIECES}", pieces, owner)
+    return sum(row[0] for row in counts) == len(pieces)
+
+
+def _hold(
+    connection: sqlite3.Connection,
+    owner: str,
+    session: int,
+    originals: Iterable[Original],
+    mentioned: Collection[str],
+) -> None:
+    execute_over(
+        connection,
+        f"""INSERT OR IGNORE INTO appearances
+        SELECT column2, id, column3, column4, column5 FROM {_WITH_ORIGINALS}""",
+        [(each.ref, session, each.kind, each.source, each.step) for each in originals],
+        owner,
+    )
+    # Those that the session only points to must outlive the session that stored them.
+    connection.execute(
+        f"""INSERT OR IGNORE INTO appearances SELECT ?, original, kind, source, step FROM appearances
+        WHERE original IN (SELECT id {BY_REFS})""",
+        [session, owner, json.dumps(list(mentioned))],
+    )
