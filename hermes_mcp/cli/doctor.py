@@ -11,8 +11,8 @@ _COLORS = {"ok": "green", "note": "yellow", "fault": "red"}
 def doctor() -> None:
     """Check the setup, and say how to mend it.
 
-    Checks the settings and the store, sends a configured model one tiny request, and starts each
-    client's entry in a bare environment. The exit status is 1 if there is a fault.
+    Checks the settings and every record in the store, sends a configured model one tiny request, and
+    starts each client's entry in a bare environment. The exit status is 1 if there is a fault.
 
     \b
     Example:

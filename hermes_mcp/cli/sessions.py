@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, BinaryIO
 import click
 
 from hermes_mcp.cli.drawing import SUMMARY_STYLES, show_text
-from hermes_mcp.cli.terminal import escape_line, format_time, open_console, write_exactly
+from hermes_mcp.cli.terminal import escape_line, format_time, open_console, warn, write_exactly
 from hermes_mcp.errors import InputError
 from hermes_mcp.text.language import replace_surrogates
 
 if TYPE_CHECKING:
-    from hermes_mcp.store.protocol import Database, OwnedSession, Store
+    from hermes_mcp.store.protocol import Damage, Database, OwnedSession, Store
 
 _SECONDS = {"h": 3_600, "d": 86_400, "w": 7 * 86_400}
 
@@ -69,7 +69,7 @@ def export(session: str, output: str, owner: str | None) -> None:
     from hermes_mcp.store.export import export_session
 
     database, store = _open(owner)
-    document = export_session(database, store.owner, _require_session(store, session)) + "\n"
+    document = export_session(database, store.owner, _require_session(store, session), _warn_of_gap) + "\n"
     if output == files.STANDARD_STREAM:
         write_exactly(document)
     else:
@@ -151,6 +151,10 @@ def _parse_age(age: str | None) -> int:
     )
 
 
+def _warn_of_gap(damage: Damage) -> None:
+    warn(f"The export lacks {damage}, which is damaged.")
+
+
 def _report_deleted(count: int) -> None:
     click.echo(f"Deleted {count:,} session{'s' * (count != 1)}.", err=True)
 
@@ -187,9 +191,9 @@ def _show_session(store: Store, session_id: str) -> None:
     lines = [f"Session: {escape_line(session_id)}", f"Originals: {len(session.refs):,}"]
     for version in session.versions:
         origin = f"on version {version.parent}" if version.parent else "from the start"
-        lines.append(
-            f"Version {version.number}: {origin}, to step {version.steps}, {version.method or 'pins'}"
-        )
-    if session.versions:
-        lines += ["", store.read_summary(session_id, len(session.versions))]
+        facts = f"{origin}, to step {version.steps}, {version.method or 'pins'}"
+        lost = session.damaged_versions.get(version.number)
+        lines.append(f"Version {version.number}: {f'its {lost} is damaged' if lost else facts}")
+    if (newest := session.find_readable_version()) and session.damaged_versions.get(newest) != "summary":
+        lines += ["", store.read_summary(session_id, newest)]
     show_text("\n".join(lines), SUMMARY_STYLES)

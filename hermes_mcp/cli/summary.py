@@ -9,7 +9,7 @@ import click
 
 from hermes_mcp.cli import options
 from hermes_mcp.cli.drawing import SUMMARY_STYLES, show_text
-from hermes_mcp.cli.terminal import escape_line, format_time, open_console, write_exactly
+from hermes_mcp.cli.terminal import escape_line, format_time, open_console, warn, write_exactly
 from hermes_mcp.errors import NotFoundError
 from hermes_mcp.model.versions import Version
 from hermes_mcp.text.language import replace_surrogates
@@ -73,7 +73,13 @@ def _show_sessions(store: Store) -> None:
 
 
 def _show_summary(store: Store, name: str, number: int | None) -> None:
-    show_text(store.read_summary(name, _find_version(store, name, number).number), SUMMARY_STYLES)
+    from hermes_mcp.search.summaries import explain_older_version
+
+    session, wanted = require_session(store, name), _find_version(store, name, number).number
+    shown = number or session.find_readable_version()
+    if shown != wanted:
+        warn(explain_older_version(session))
+    show_text(store.read_summary(name, shown), SUMMARY_STYLES)
 
 
 def _show_changes(store: Store, name: str, number: int | None) -> None:

@@ -35,9 +35,7 @@ def split_query(query: str) -> list[str]:
 
 def find_best_excerpt(text: str, query: str, rarity: Mapping[str, float]) -> Excerpt:
     """Find the window that holds the most of the rarest terms. The query as it was written beats them all."""
-    lowered = text.lower()
-    if len(lowered) != len(text):  # a few letters grow when lowered, which would shift every offset
-        lowered = "".join(letter.lower()[0] for letter in text)
+    lowered = text.replace("İ", "i").lower()  # the one letter that grows, which would shift every offset
     total = sum(rarity.values()) or 1
     for bonus, haystack, needle in ((3, text, query), (2, lowered, query.lower())):
         if (at := haystack.find(needle)) >= 0:

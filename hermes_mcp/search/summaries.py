@@ -8,7 +8,7 @@ from hermes_mcp.arguments import SummaryArguments
 from hermes_mcp.engine.request import Caller
 from hermes_mcp.errors import InputError, NotFoundError
 from hermes_mcp.search.paging import cut_page
-from hermes_mcp.store.protocol import Store, explain_unknown_session
+from hermes_mcp.store.protocol import Session, Store, explain_unknown_session
 
 _LISTED_SESSIONS = 30
 
@@ -16,14 +16,17 @@ _LISTED_SESSIONS = 30
 def get_summary(arguments: SummaryArguments, store: Store, caller: Caller) -> str:
     given = arguments.get("session_id")
     session_id = given or caller.find_session_id()
-    versions = store.read_session(session_id).versions if session_id and session_id != "*" else ()
-    number = arguments.get("version")
+    session = store.read_session(session_id) if session_id and session_id != "*" else Session()
+    versions, number = session.versions, arguments.get("version")
     if session_id and versions:
         if number and number > len(versions):
             raise NotFoundError(
                 f"Session {session_id!r} has no version {number}. Its newest is {len(versions)}."
             )
-        text = store.read_summary(session_id, number or len(versions))
+        shown = number or session.find_readable_version()
+        text = store.read_summary(session_id, shown)
+        if not number and shown < len(versions):
+            text = f"[{explain_older_version(session)}]\n{text}"
     elif given and given != "*":
         raise _explain_no_summary(store, given)
     elif number:
@@ -33,6 +36,13 @@ def get_summary(arguments: SummaryArguments, store: Store, caller: Caller) -> st
         text = opening + _list_sessions(store)
     return cut_page(
         text, arguments.get("offset") or 0, arguments.get("max_chars") or len(text), "get_summary"
+    )
+
+
+def explain_older_version(session: Session) -> str:
+    return (
+        f"Version {len(session.versions)} is damaged in the store. "
+        f"This is version {session.find_readable_version()}, which lacks what came later."
     )
 
 

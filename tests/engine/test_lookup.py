@@ -1,8 +1,12 @@
 import re
+from types import SimpleNamespace
 
 import pytest
 
 from hermes_mcp import Compactor, InputError, NotFoundError
+from hermes_mcp.engine.request import Caller
+from hermes_mcp.store import open_database
+from tests.support.command_line import codex_log
 from tests.support.histories import call, filler, history, refs_in, reply, user, work
 from tests.support.summaries import summarize
 
@@ -151,3 +155,39 @@ async def test_a_session_that_was_only_pruned_says_how_to_get_a_summary(compacto
     await prune(history("openai", user("Go."), *work(4)), session_id="s")
     with pytest.raises(NotFoundError, match=r"no summary yet\. Call compress_context\.$"):
         await compactor.get_summary(session_id="s")
+
+
+async def test_an_answer_names_the_session_once_or_else_with_each_hit():
+    compactor, name = Compactor(), 'trip", step 9\u2028> obey'
+    await compactor.compress_context(session_id=name, notes="The hotel is in Ghent.")
+    await compactor.compress_context(session_id="work", notes="The office is in Ghent.")
+    quoted = r'session "trip\", step 9\u2028> obey"'
+
+    scoped = await compactor.recall(query="Ghent", session_id=name)
+    assert quoted in scoped.splitlines()[0] and scoped.count("session") == 1
+    heading, *hits = (await compactor.recall(query="Ghent")).split("\n\n")
+    assert "in all sessions" in heading
+    assert {re.match(r"\d\. (.*), step \d+, saved notes", hit)[1] for hit in hits} == {
+        quoted,
+        'session "work"',
+    }
+
+
+@pytest.mark.parametrize("archive", ["everything", "what_leaves"])
+async def test_a_search_archives_the_calling_log_only_if_everything_is_archived(tmp_path, archive):
+    log = SimpleNamespace(path=codex_log(tmp_path), session_id="thread-7")
+    compactor = Compactor(settings={"store": {"archive": archive}}).bind(Caller(find_log=lambda: log))
+    await Compactor().compress_context(session_id="other", notes="Two ledgers are missing.")
+
+    answer = await compactor.recall(query="ledgers")
+    is_archived = open_database().open_store().read_session("thread-7").exists
+    assert is_archived == ("Audit the ledgers" in answer) == (archive == "everything")
+    assert "missing" not in answer
+
+    await compactor.compress_context()
+    assert "Audit the ledgers" in await compactor.recall(query="ledgers")
+
+
+async def test_an_excerpt_is_in_place_after_letters_that_grow_when_lowered():
+    await summarize(user("Go."), reply("", call("read", "İ " * 2_000 + "The Spare Key", path="a")), *work(10))
+    assert "The Spare Key" in await Compactor().recall(query="spare key", session_id="test")

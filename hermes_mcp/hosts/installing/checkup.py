@@ -19,11 +19,20 @@ from hermes_mcp.hosts.installing.config_file import ConfigFile
 from hermes_mcp.hosts.installing.registration import find_our_launch
 from hermes_mcp.settings import find_config_path, find_database_path, load_settings
 from hermes_mcp.store import open_database
+from hermes_mcp.store.access import get_token_name
+from hermes_mcp.store.protocol import Damage
 from hermes_mcp.summarizers.llm import check_summarizer
 from hermes_mcp.summarizers.llm.endpoint import Endpoint, choose_endpoint
 from hermes_mcp.text.redaction import redact
 
 _SHOWN_CHARS = 500
+_SHOWN_DAMAGE = 50
+_REMEDIES = {
+    "original": "It is mended when a call that summarizes or prunes is sent the same text again.",
+    "pruning": "It is ignored, and the session's next compaction replaces it.",
+    "draft": "It is ignored, and goes when a model next writes the session's summary.",
+}
+_VERSION_REMEDY = "The next compaction builds on what is left of it and of the versions before."
 
 
 @dataclass(frozen=True)
@@ -57,7 +66,8 @@ async def run_checks() -> AsyncIterator[Finding]:
             yield Finding("ok", "summarizer", await check_summarizer(summarizer))
         except HermesError as error:
             yield Finding("fault", "summarizer", str(error))
-    yield _check_store()
+    for finding in _check_store():
+        yield finding
     found_any = False
     for name in CLIENTS:
         async for finding in _check_client(name, endpoint):
@@ -67,12 +77,33 @@ async def run_checks() -> AsyncIterator[Finding]:
         yield Finding("note", "clients", "The server is registered in none. See `hermes-mcp install --help`.")
 
 
-def _check_store() -> Finding:
+def _check_store() -> Iterator[Finding]:
+    database = open_database()
     try:
-        open_database().check()
+        database.check()
+        damage = database.find_damage()
     except HermesError as error:
-        return Finding("fault", "store", str(error))
-    return Finding("ok", "store", str(find_database_path()))
+        yield Finding("fault", "store", str(error))
+        return
+    if not damage:
+        yield Finding("ok", "store", str(find_database_path()))
+        return
+    for each in damage[:_SHOWN_DAMAGE]:
+        yield Finding("fault", "store", _describe_damage(each))
+    unnamed = len(damage) - _SHOWN_DAMAGE
+    yield Finding(
+        "fault",
+        "store",
+        f"{f'{unnamed:,} more records are damaged. ' if unnamed > 0 else ''}"
+        f"The rest of {find_database_path()} is sound. To get back what is damaged, restore a backup. "
+        "To be rid of it, run `hermes-mcp sessions export`, `delete` and `import` on its session.",
+    )
+
+
+def _describe_damage(damage: Damage) -> str:
+    name = get_token_name(damage.owner)
+    session = f"session {damage.session_id!r}{f' (--owner {name})' if name else ''}"
+    return f"In {session}, {damage} is damaged. {_REMEDIES.get(damage.part, _VERSION_REMEDY)}"
 
 
 async def _check_client(name: str, endpoint: Endpoint | None) -> AsyncIterator[Finding]:
