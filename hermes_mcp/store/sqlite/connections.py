@@ -87,6 +87,7 @@ class Connections:
             with self._lock_setup() if on_disk else nullcontext():
                 connection.execute("PRAGMA page_size = 2048")  # rows are small, so larger pages waste room
                 connection.execute("PRAGMA journal_mode = WAL")
+                connection.execute("PRAGMA foreign_keys = OFF")  # a migration may replace a parent table
                 migrations.apply(sqlite_utils.Database(connection, execute_plugins=False))
 
 

@@ -57,10 +57,11 @@ def _remove_unheld(turns: Turns) -> None:
     connection = turns.connection
     connection.execute("BEGIN")
     with connection:
-        originals = connection.execute(f"SELECT id, ref FROM originals WHERE NOT {IS_HELD}").fetchall()
+        # In the order of their ids, so that a batch changes few pages.
+        originals = sorted(connection.execute(f"SELECT id, ref FROM originals WHERE NOT {IS_HELD}"))
         if not originals:
             return
-        pieces = connection.execute(f"SELECT pieces.id, length(body), word_rule {_UNHELD}").fetchall()
+        pieces = sorted(connection.execute(f"SELECT pieces.id, length(body), word_rule {_UNHELD}"))
         doomed = [_Doomed(piece, size) for piece, size, _ in pieces]
         is_little = sum(size for _, size, word_rule in pieces if word_rule) <= _MOST_BYTES_TO_FORGET
         can_forget = is_little and all(_has_known_words(connection, *original) for original in originals)
@@ -99,7 +100,7 @@ def _remove_pieces(connection: sqlite3.Connection, batch: Sequence[_Doomed]) -> 
     execute_over(
         connection,
         f"INSERT INTO search (search, rowid, text) SELECT 'delete', column1, column2 FROM {still_unheld}",
-        sorted((piece.id, piece.words) for piece in batch if piece.words is not None),
+        [(piece.id, piece.words) for piece in batch if piece.words is not None],
     )
     query = f"DELETE FROM pieces WHERE id IN (SELECT column1 FROM {still_unheld})"
     execute_over(connection, query, [[piece.id] for piece in batch])
