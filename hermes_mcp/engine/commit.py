@@ -40,7 +40,8 @@ def commit(outcome: Outcome, request: Request, history: History, state: State, s
     result = outcome.result
     if result.status == "unchanged" and not state.is_named:
         return  # nothing left, and no later call will look for this session
-    archive = _Archive(history, state)
+    # A new summary or stub must not point to a dead ref, and the store mends what it is handed again.
+    archive = _Archive(history, state, repeats=bool(outcome.version) or result.status == "pruned")
     if request.archives_all:
         archive.add_steps()
     elif result.status != "unchanged":
@@ -62,22 +63,22 @@ def commit_originals(history: History, state: State, store: Store) -> None:
 
 
 class _Archive:
-    """Collects the originals that the session does not hold yet."""
+    """Collects the originals that the session does not hold yet or, if it `repeats`, all of them."""
 
-    def __init__(self, history: History, state: State) -> None:
+    def __init__(self, history: History, state: State, *, repeats: bool = False) -> None:
         self._history, self._position, self._held = history, state.position, state.session.refs
+        self._skipped = () if repeats else self._held
         self._new: dict[str, Original] = {}
 
     def add(self, passage: Passage, position: int, source: Call | str | None = None) -> None:
         """Add a passage of the step at `position`. Its source is the call that it is or answers."""
-        if passage.ref in self._held or passage.ref in self._new:
+        if passage.ref in self._skipped or passage.ref in self._new:
             return
         if passage.text or isinstance(passage, Result):
             self._new[passage.ref] = Original(
                 passage.ref,
                 passage.text,
-                # The count is of the text itself, which is not what a call or an image costs.
-                0 if passage.kind in ("call", "media") else self._history.counter.count_passage(passage),
+                self._history.counter.count_passage(passage),
                 passage.kind,
                 describe_without_secrets(source, 60) if isinstance(source, Call) else source or "",
                 max(self._position.number_step(position), 0),

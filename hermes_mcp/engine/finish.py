@@ -155,6 +155,11 @@ def _warn_of_input(request: CompressRequest, history: History, state: State) -> 
         parent = state.position.parent
         start = f"version {parent.number}" if parent else "its start"
         yield Notice("history_diverged", f"The history was rewound or edited. It continues from {start}.")
+    newest, parent = len(state.session.versions), state.position.parent
+    for number in sorted(state.session.damaged_versions.keys() & {newest, parent.number if parent else 0}):
+        yield Notice(
+            "damaged_version", f"Version {number} is damaged in the store. Notes and pins of it may be lost."
+        )
     if missing := [text for text in request.unpin if text not in state.pins]:
         yield Notice(
             "not_pinned", f"Not pinned, so not removed: {missing[0][:200]!r}. Give a pin's exact text."

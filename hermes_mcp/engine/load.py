@@ -12,10 +12,11 @@ from hermes_mcp.engine.stubs import find_stub_refs, restore_step
 from hermes_mcp.errors import InputError, NotFoundError
 from hermes_mcp.formats import ParsedMessages, parse_messages
 from hermes_mcp.formats.base import MessageCounter
-from hermes_mcp.model.conversation import REF_PATTERN, Step
+from hermes_mcp.model.conversation import REF_PATTERN, Step, make_passage
 from hermes_mcp.model.memory import Memory, StepOutline, list_refs, rebuild_step
 from hermes_mcp.model.versions import Marker, Version, read_marker
 from hermes_mcp.store.protocol import Session, Store, explain_unknown_session
+from hermes_mcp.summarizers.notes import absorb_summary
 from hermes_mcp.text.tokens import TokenCounter
 
 
@@ -168,8 +169,7 @@ def _count_ahead(steps: Sequence[Step], counter: TokenCounter, store: Store) -> 
     passages = [passage for step in steps for passage in step.passages if passage.kind != "media"]
     texts = {passage.ref: passage.text for passage in passages if passage.as_sent is passage.text}
     for ref, tokens in store.read_token_counts(texts).items():
-        if tokens:
-            counter.remember(texts[ref], tokens)
+        counter.remember(texts[ref], tokens)
     counter.count_ahead(passage.as_sent for passage in passages)
 
 
@@ -201,8 +201,8 @@ def _load_versions(request: CompressRequest, history: History, state: State, sto
         return state
     summaries, memory = {}, Memory()
     if parent := position.parent:
-        summaries[parent.number], memory = store.read_version(session_id, parent.number)
-    newest = memory if parent is versions[-1] else store.read_version(session_id, len(versions))[1]
+        summaries[parent.number], memory = _read_version(state, parent.number, store)
+    newest = memory if parent is versions[-1] else _read_version(state, len(versions), store)[1]
     state = replace(state, memory=memory, pins=newest.pins)
     if memory.backlog and request.has_model and not (request.notes or request.dry_run):
         state = replace(state, backlog=_rebuild_steps(memory.backlog.steps, store))
@@ -216,6 +216,14 @@ def _load_versions(request: CompressRequest, history: History, state: State, sto
         if version and version.number not in summaries:
             summaries[version.number] = store.read_summary(session_id, version.number)
     return replace(state, summaries=summaries)
+
+
+def _read_version(state: State, number: int, store: Store) -> tuple[str, Memory]:
+    """Read a version. If its memory is damaged, the store gives an ancestor's, so add what its text says."""
+    summary, memory = store.read_version(state.session_id, number)
+    if state.session.damaged_versions.get(number) == "memory":
+        memory = absorb_summary(memory, make_passage("summary", summary))
+    return summary, memory
 
 
 def _rebuild_steps(outlines: Sequence[StepOutline], store: Store) -> list[Step]:

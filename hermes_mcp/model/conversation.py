@@ -176,3 +176,8 @@ class Original:
     source: str
     """For a call or a result, the call in a few words."""
     step: int
+
+    @property
+    def counts_text(self) -> bool:
+        """Whether `tokens` counts `text`. A call costs what its encoding does, and media a flat rate."""
+        return self.kind not in ("call", "media")

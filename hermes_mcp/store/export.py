@@ -12,7 +12,8 @@ from hermes_mcp.model.conversation import Original, make_ref
 from hermes_mcp.model.versions import Pruning
 from hermes_mcp.store.protocol import Damage, Database, DumpedVersion, SessionDump
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""It adds the caps and the carried steps of a layout. A session that has none is written as version 1."""
 
 
 class _Export(BaseModel):
@@ -38,8 +39,15 @@ def export_session(
     for damage in dump.damage:
         report(damage)
     fields = {name: value for name, value in vars(dump).items() if name != "damage"}
-    export = _Export(format="hermes-mcp-session", format_version=FORMAT_VERSION, **fields)
+    export = _Export(format="hermes-mcp-session", format_version=_choose_version(dump), **fields)
     return export.model_dump_json(indent=1, exclude_defaults=True)
+
+
+def _choose_version(dump: SessionDump) -> int:
+    coverages = [version.header.coverage for version in dump.versions if version.header.coverage]
+    edges = [record.edge for record in (*coverages, dump.pruning) if record]
+    is_new = any(edge.caps for edge in edges) or any(coverage.carried for coverage in coverages)
+    return FORMAT_VERSION if is_new else 1
 
 
 def import_session(database: Database, owner: str, document: bytes) -> str:
@@ -60,9 +68,9 @@ def _parse(document: bytes) -> _Export:
         raise InputError(f"The export is not JSON: {error}.") from None
     if not isinstance(values, dict) or values.get("format") != "hermes-mcp-session":
         raise InputError("This is not a file that `hermes-mcp sessions export` wrote.")
-    if (found := values.get("format_version")) != FORMAT_VERSION:
+    if (found := values.get("format_version")) not in range(1, FORMAT_VERSION + 1):
         raise InputError(
-            f"The export has format version {found!r}, not {FORMAT_VERSION}. Upgrade hermes-mcp."
+            f"The export has format version {found!r}, not 1 to {FORMAT_VERSION}. Upgrade hermes-mcp."
         )
     try:
         export = _Export.model_validate_json(json.dumps(values))

@@ -1,30 +1,28 @@
 """A scratch compactor, and what it has archived."""
 
 import sqlite3
-import zlib
 
 from hermes_mcp import Compactor
+from hermes_mcp.store import open_database
 
 
 class ScratchStore:
-    """`recall` cannot find a file, and is slow for thousands of texts, so the database is read directly."""
+    """`recall` cannot find a file, and is slow for thousands of texts, so the store is read directly."""
 
     def __init__(self, home, archive):
         home.mkdir()
         settings = {"summarizer": {"provider": "extractive"}, "store": {"archive": archive}}
         self.compactor = Compactor(home=home, settings=settings)
-        self._path, self._database, self._last_id = home / "hermes.db", None, 0
+        database = open_database(home)
+        self._store = database.open_store()
+        with database.connections.write():
+            # While one connection is open, no other empties the log when it closes, which is slow.
+            self._idle = sqlite3.connect(database.connections.path)
+        self._idle.execute("SELECT 1 FROM sessions")
 
-    def newly_archived(self):
-        """The originals that were stored since the last time, by their refs."""
-        if not self._path.exists():
-            return {}
-        self._database = self._database or sqlite3.connect(self._path)
-        query = "SELECT id, ref, body FROM originals WHERE id > ? ORDER BY id"
-        rows = self._database.execute(query, [self._last_id]).fetchall()
-        self._last_id = rows[-1][0] if rows else self._last_id
-        return {f"ref:{ref.removeprefix('ref:')}": zlib.decompress(body).decode() for _, ref, body in rows}
+    def read_archived(self, session_id, known):
+        """The originals that a session holds, by their refs, but for those that are `known`."""
+        return self._store.read_texts(set(self._store.read_session(session_id).refs).difference(known))
 
     def close(self):
-        if self._database:
-            self._database.close()
+        self._idle.close()

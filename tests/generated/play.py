@@ -80,6 +80,8 @@ class Play:
             "target_tokens": choose((None, None, self.random.randint(400, 1_500))),
             "trigger_tokens": choose((None, None, None, self.random.randint(400, 2_000))),
         }
+        if budgets["trigger_tokens"] and choose((False, True)):
+            del arguments["tail_tokens"]  # so that the tail shrinks for the trigger
         return "compress_context", arguments | {name: value for name, value in budgets.items() if value}
 
     async def _call(self, sent, end):
@@ -98,7 +100,7 @@ class Play:
                 )
             )
             self._seen.append(with_later)
-            self._archived |= self.store.newly_archived()
+            self._archived |= self.store.read_archived(result.session_id, self._archived)
             self._note(self._lost_originals(sent, messages))
             await self._open_refs(messages)
         if self.random.random() < 0.1:

@@ -18,12 +18,15 @@ from hermes_mcp.store.access import issue_token, revoke_token
 from hermes_mcp.store.export import FORMAT_VERSION, export_session, import_session
 from hermes_mcp.store.protocol import LOCAL_OWNER
 from hermes_mcp.store.sqlite.connections import SCHEMA_VERSION
+from tests.support.histories import filler, user, work
+from tests.support.histories import history as spell
 from tests.support.scripted_model import Fail, ScriptedModel, summary
 from tests.support.stored import put
 
 GOLDEN = Path(__file__).with_name("golden")
 SESSION = "lease-bug"
 PIN = "Never restart the queue on a Friday."
+FITTED_SESSION = "big-paste"
 LONG_SESSION = "long-log"
 LONG_TEXTS = ["renewLease 設定 failed\n" * 7_000 + "lastLine", f"before {'aGVsbG8gd29y/Gx+' * 200} after"]
 """One that is stored in pieces, and one with a blob that is not indexed."""
@@ -63,17 +66,34 @@ async def _fill(home):
         )
 
 
+def make_fitted_call():
+    """The arguments of a call that carries a running job and cuts a paste and a result down."""
+    job = {"type": "function_call", "call_id": "job", "name": "build", "arguments": "{}", "async": True}
+    turns = [user(f"Why does this fail?\n{filler(4_000)}"), *work(6, tokens=200)]
+    messages = [
+        *spell("responses", turns[0]),
+        job,
+        *spell("responses", *turns[1:], *work(1, start=6, tokens=3_000)),
+    ]
+    return {"session_id": FITTED_SESSION, "messages": messages, "target_tokens": 2_500}
+
+
 def _write_export(path):
+    """Version 1 holds the session that `_fill` made, and version 2 one with the fields that it added."""
     with tempfile.TemporaryDirectory() as home:
-        asyncio.run(_fill(home))
-        document = export_session(open_database(Path(home)), LOCAL_OWNER, SESSION) + "\n"
+        if path.name == "session-v1.json":
+            session, _ = SESSION, asyncio.run(_fill(home))
+        else:
+            session = asyncio.run(Compactor(home).compress_context(**make_fitted_call())).session_id
+        document = export_session(open_database(Path(home)), LOCAL_OWNER, session) + "\n"
         path.write_text(document, encoding="utf-8")
 
 
-def _write_store(path, export):
+def _write_store(path, exports):
     with tempfile.TemporaryDirectory() as home:
         database = open_database(Path(home))
-        import_session(database, LOCAL_OWNER, export.read_bytes())
+        for export in exports:
+            import_session(database, LOCAL_OWNER, export.read_bytes())
         put(database.open_store(), LONG_SESSION, *LONG_TEXTS)
         database.open_store().save_reply(LONG_SESSION, "part", "half done")
         issue_token(database, "ada")
@@ -82,11 +102,12 @@ def _write_store(path, export):
 
 
 def main():
-    export, store = GOLDEN / f"session-v{FORMAT_VERSION}.json", GOLDEN / f"store-v{SCHEMA_VERSION}.db"
-    if not export.exists():
-        _write_export(export)
-    if not store.exists():
-        _write_store(store, export)
+    exports = [GOLDEN / f"session-v{number}.json" for number in range(1, FORMAT_VERSION + 1)]
+    for export in exports:
+        if not export.exists():
+            _write_export(export)
+    if not (store := GOLDEN / f"store-v{SCHEMA_VERSION}.db").exists():
+        _write_store(store, exports)
 
 
 if __name__ == "__main__":

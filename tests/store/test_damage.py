@@ -124,3 +124,24 @@ def test_a_label_that_is_not_utf8_does_not_hide_the_other_sessions(database, sto
     with database.connections.write() as connection:
         connection.execute("UPDATE sessions SET goal = CAST(x'41ff' AS TEXT) WHERE name = 'work'")
     assert [each.goal for each in store.list_sessions()] == ["A goal", "A\ufffd"]
+
+
+@pytest.mark.parametrize("tool", ["compress_context", "prune_tool_outputs"])
+async def test_a_resent_text_mends_its_original_before_anything_new_points_to_it(database, store, tool):
+    compactor, messages = Compactor(), history("a", 6)
+    await compactor.compress_context(session_id="work", messages=messages, trigger_tokens=10**6)
+    for ref in store.read_session("work").refs:
+        harm_sqlite(database, flip_byte, "original", ref)
+    await getattr(compactor, tool)(session_id="work", messages=messages, tail_tokens=0)
+    assert database.find_damage() == []
+
+
+@pytest.mark.parametrize("part", VERSION_PARTS)
+async def test_notes_on_a_damaged_version_are_warned_and_keep_what_is_left(database, part):
+    compactor = Compactor()
+    await compactor.compress_context(session_id="work", notes="## Done\n- Booked Ghent.", pin=[PIN])
+    harm_sqlite(database, flip_byte, part, 1)
+    result = await compactor.compress_context(session_id="work", notes="## Done\n- Paid the hotel.")
+    summary = await compactor.get_summary(session_id="work")
+    assert [notice.code for notice in result.warnings] == ["damaged_version"]
+    assert (PIN in summary) == ("Booked Ghent." in summary) == (part != "summary")

@@ -10,7 +10,15 @@ from hermes_mcp import Compactor
 from hermes_mcp.model.conversation import make_ref
 from hermes_mcp.store.export import export_session, import_session
 from hermes_mcp.store.protocol import LOCAL_OWNER
-from tests.store.make_golden import GOLDEN, LONG_SESSION, LONG_TEXTS, PIN, SESSION
+from tests.store.make_golden import (
+    FITTED_SESSION,
+    GOLDEN,
+    LONG_SESSION,
+    LONG_TEXTS,
+    PIN,
+    SESSION,
+    make_fitted_call,
+)
 from tests.support.stored import bytes_on_disk, found
 
 EXPORT = GOLDEN / "session-v1.json"
@@ -68,3 +76,23 @@ def test_its_long_texts_and_cached_replies_are_whole(database, store):
 def test_its_server_stays_closed(database, number):
     from_store(database, number)
     assert [(token.name, token.revoked) for token in database.list_tokens()] == [("ada", True)]
+
+
+@pytest.mark.parametrize("source", ["store", "export"])
+async def test_its_caps_and_carried_steps_are_replayed(database, source):
+    export = (GOLDEN / "session-v2.json").read_bytes()
+    from_second_store(database) if source == "store" else import_session(database, LOCAL_OWNER, export)
+
+    result = await Compactor().compress_context(**make_fitted_call())
+
+    assert json.loads(export_session(database, LOCAL_OWNER, FITTED_SESSION)) == json.loads(export)
+    assert (result.status, result.version) == ("compacted", 1)
+    assert result.tokens_after <= 2_500 and result.messages[2]["call_id"] == "job"
+
+
+def test_the_counts_that_it_stored_for_calls_are_not_taken_for_their_texts(opened, store):
+    originals = opened.dump_session(LOCAL_OWNER, SESSION).originals
+    texts = {original.ref for original in originals if original.kind not in ("call", "media")}
+
+    assert store.read_token_counts([original.ref for original in originals]).keys() == texts
+    assert len(texts) < len(originals)

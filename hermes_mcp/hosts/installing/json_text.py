@@ -8,7 +8,7 @@ from typing import Any
 
 _STRING = r'"(?:[^"\\\n]|\\.)*+"?'
 """One that is never closed still matches, so that it is read once. The JSON parser then refuses it."""
-_STRING_OR_COMMENT = re.compile(rf"({_STRING})|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
+_STRING_OR_COMMENT = re.compile(rf"({_STRING}|/\*(?!.*?\*/).*)|//[^\n]*|/\*.*?\*/", re.DOTALL)
 _STRING_OR_TRAILING_COMMA = re.compile(rf"({_STRING}|[{{\[]\s*,)|,(?=\s*[}}\]])")
 _GAP = re.compile(r"[\s:,]*")
 _INDENT = re.compile(r"[ \t]*")

@@ -21,8 +21,8 @@ if TYPE_CHECKING:
     from hermes_mcp.settings import LimitSettings
 
 _EXPECTED = (
-    "Give a JSON array of messages, a request body with `messages`, `input` or `contents`, one message a line, "
-    f"or a host's log ({', '.join(host.name for host in load_log_readers())})."
+    "Give a JSON array of messages, a request body with `messages`, `input` or `contents`, "
+    f"one message a line, or a host's log ({', '.join(host.name for host in load_log_readers())})."
 )
 
 

@@ -86,8 +86,11 @@ def add_pieces(connection: sqlite3.Connection, owner: str, batch: Sequence[NewPi
     newest = connection.execute("SELECT coalesce(max(id), 0) FROM pieces").fetchone()[0]
     execute_over(
         connection,
-        "INSERT OR IGNORE INTO originals (owner, ref, tokens, searchable) SELECT * FROM {rows}",
-        [(owner, new.original.ref, new.original.tokens, new.words is not None) for new in batch],
+        "INSERT OR IGNORE INTO originals (owner, ref, tokens, searchable, counts_text) SELECT * FROM {rows}",
+        [
+            (owner, new.original.ref, new.original.tokens, new.words is not None, new.original.counts_text)
+            for new in batch
+        ],
     )
     execute_over(
         connection,

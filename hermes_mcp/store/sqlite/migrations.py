@@ -98,8 +98,10 @@ def m002_pieces_and_checksums(db: Database) -> None:
             ref TEXT NOT NULL,
             tokens INTEGER NOT NULL,
             searchable INTEGER NOT NULL,
+            counts_text INTEGER NOT NULL,
             UNIQUE (owner, ref))""",
-        "INSERT INTO bodiless SELECT id, owner, ref, tokens, searchable FROM originals",
+        """INSERT INTO bodiless SELECT id, owner, ref, tokens, searchable,
+            searchable AND id NOT IN (SELECT original FROM appearances WHERE kind = 'call') FROM originals""",
         "DROP TABLE originals",
         "ALTER TABLE bodiless RENAME TO originals",
         # Compressed for zlib's checksum: in plain text, most changed bytes would go unnoticed.
