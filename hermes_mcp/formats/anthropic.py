@@ -10,7 +10,6 @@ from hermes_mcp.formats.blocks import (
     THINKING,
     USER_ROLES,
     BlockFormat,
-    find_calls_in_text,
     get_block_type,
     has_block,
     hold_loaded_tools,
@@ -26,6 +25,7 @@ from hermes_mcp.formats.blocks import (
 from hermes_mcp.formats.citations import Source, Sources
 from hermes_mcp.formats.passages import join_result, join_texts_as_result, read_call
 from hermes_mcp.formats.steps import StepBuilder
+from hermes_mcp.formats.text_calls import add_calls_in_text
 from hermes_mcp.formats.treatments import OTHER, WHOLE, Treatment, find_texts, prunable_result
 from hermes_mcp.model.conversation import Message, Passage, Place
 
@@ -125,7 +125,7 @@ def _read_reply(builder: StepBuilder, index: int, content: Any) -> None:
                 builder.ties.hold("listing", to_text(block.get("mcp_server_name")), (index,))
             elif kind == "text" and block.get("citations"):
                 builder.ties.has_citations = True
-    builder.add_reply(index, passages + find_calls_in_text(passages), joins=True)
+    builder.add_reply(index, add_calls_in_text(passages), joins=True)
 
 
 def _guess_treatment(kind: str, block: Any) -> Treatment:

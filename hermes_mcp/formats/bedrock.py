@@ -15,6 +15,7 @@ from hermes_mcp.formats.passages import (
     read_unknown,
 )
 from hermes_mcp.formats.steps import StepBuilder
+from hermes_mcp.formats.text_calls import add_calls_in_text, read_result_in_text
 from hermes_mcp.formats.treatments import EACH, MEDIA, WHOLE, Treatment, follow_path, prunable_result
 from hermes_mcp.model.conversation import Kind, Message, Passage, Place, make_passage
 from hermes_mcp.text.tokens import MEDIA_TOKENS, TokenCounter, count_opaque
@@ -31,6 +32,8 @@ BLOCKS: Mapping[str, Treatment] = {
 }
 
 _SPEAKERS: Mapping[str, Kind] = {"user": "user", "assistant": "assistant", "system": "system"}
+_NO_THINKING = {"text": "[thinking left out]"}
+"""Stands for a reply that only thought, since roles must alternate."""
 _OPAQUE_KEYS = ("signature", "redactedContent", "toolUseId")
 
 
@@ -54,23 +57,21 @@ class Bedrock(Format):
     def find_foreign_sign(self, message: Message) -> str | None:
         if message["role"] not in _SPEAKERS:
             return f"its role is {message['role'][:40]!r}, not 'user' or 'assistant'"
-        if message.get("content") and not isinstance(message["content"], list):
+        if message.get("content") and isinstance(message["content"], str):
             return "its content is no list, while other messages have Bedrock's blocks"
         return None
 
     def read(self, builder: StepBuilder, index: int, message: Message) -> None:
         speaker = _SPEAKERS.get(message["role"], "assistant")
-        passages = [
-            found
-            for position, block in enumerate(_list_blocks(message))
-            for found in _read_block(builder, speaker, block, (index, "content", position))
-        ]
+        passages: list[Passage] = []
+        for position, block in enumerate(_list_blocks(message)):
+            passages += _read_block(builder, speaker, block, (index, "content", position), passages)
         if speaker == "user":
             builder.add_user_message(index, passages)
         elif speaker == "system":
             builder.add("fixed", index, passages)
         else:
-            builder.add_reply(index, passages, joins=True)
+            builder.add_reply(index, add_calls_in_text(passages), joins=True)
 
     def count(self, value: Any, counter: TokenCounter) -> int:
         if not isinstance(value, dict):
@@ -94,7 +95,7 @@ class Bedrock(Format):
         return {"role": "user", "content": [{"text": text}]}
 
     def write_result_stub(self, old: Any, stub: str) -> Any:
-        return [{"text": stub}]
+        return stub if isinstance(old, str) else [{"text": stub}]
 
     def write_media_stub(self, message: Message, place: Place, stub: str) -> Any | None:
         return {"text": stub} if message["role"] == "user" else None
@@ -108,9 +109,8 @@ class Bedrock(Format):
         kept = [block for block in blocks if not _find_seal(block)]
         if len(kept) == len(blocks):
             return message
-        return (
-            {**message, "content": kept} if any(_find_key(block) != "cachePoint" for block in kept) else None
-        )
+        says_something = any(_find_key(block) != "cachePoint" for block in kept)
+        return {**message, "content": kept if says_something else [dict(_NO_THINKING), *kept]}
 
     def mend_citations(self, sent: Sequence[Message], kept: Sequence[Message]) -> list[Message]:
         sources = Sources(_find_sources(sent), _find_sources(kept))
@@ -133,12 +133,11 @@ def _list_blocks(holder: Any) -> list[Any]:
 
 def _find_key(block: Any) -> str:
     """Find the key that says what a block is, if it is one of Bedrock's."""
-    if not isinstance(block, dict) or len(block) != 1:
+    if not isinstance(block, dict) or "type" in block:
         return ""
-    ((key, value),) = block.items()
-    return (
-        key if key == "json" or (key in BLOCKS and isinstance(value, str if key == "text" else dict)) else ""
-    )
+    found = (key for key in block if key in BLOCKS and key != "text")
+    key = next((key for key in found if key == "json" or isinstance(block[key], dict)), "")
+    return key or ("text" if isinstance(block.get("text"), str) else "")
 
 
 def _is_media(block: Any) -> bool:
@@ -162,7 +161,9 @@ def _get(value: Any, *path: str) -> Any:
     return next((found for _, found in follow_path(value, path, ())), None)
 
 
-def _read_block(builder: StepBuilder, speaker: Kind, block: Any, place: Place) -> list[Passage]:
+def _read_block(
+    builder: StepBuilder, speaker: Kind, block: Any, place: Place, before: list[Passage]
+) -> list[Passage]:
     key = _find_key(block)
     if _is_media(block):
         return [make_passage("media", to_text(block), place)]
@@ -179,12 +180,12 @@ def _read_block(builder: StepBuilder, speaker: Kind, block: Any, place: Place) -
     if key == "citationsContent":
         builder.ties.has_citations = True
         return read_text(speaker, _join_cited(block[key]), place)
-    for at, text in (
-        *follow_path(block, ("text",), place),
-        *follow_path(block, ("guardContent", "text", "text"), place),
-    ):
-        if isinstance(text, str):
-            return read_spoken(text, at) if speaker == "user" else read_text(speaker, text, at)
+    path = ("text",) if key == "text" else ("guardContent", "text", "text")
+    if isinstance(text := _get(block, *path), str):
+        at = (*place, *path)
+        if speaker == "user":
+            return read_result_in_text(builder, text, at, before) or read_spoken(text, at)
+        return read_text("thinking" if block == _NO_THINKING else speaker, text, at)
     if key == "cachePoint":
         return []
     is_pasted = speaker == "user" and key in ("document", "searchResult")

@@ -12,12 +12,12 @@ from hermes_mcp.formats.passages import (
     Attachment,
     decode_arguments,
     join_result,
-    read_call,
     read_spoken,
     read_text,
     read_unknown,
 )
 from hermes_mcp.formats.steps import StepBuilder
+from hermes_mcp.formats.text_calls import read_result_in_text
 from hermes_mcp.formats.treatments import MEDIA, OTHER, WHOLE, Treatment, prunable_result
 from hermes_mcp.model.conversation import Kind, Message, Passage, Place, make_passage
 from hermes_mcp.text.tokens import MEDIA_TOKENS, TokenCounter, count_opaque
@@ -50,17 +50,6 @@ _OPAQUE_KEYS = frozenset(
 SYSTEM_ROLES = ("system", "developer")
 USER_ROLES = ("user", "human")
 THINKING = ("thinking", "redacted_thinking")
-
-# Hosts without native tool use write calls as text.
-_TEXT_CALL = re.compile(r"<function=([\w.-]+)>(.*?)(?:</function>|\Z)", re.DOTALL)
-_TEXT_ARGUMENT = re.compile(r"<parameter=([\w.-]+)>\n?(.*?)\n?(?:</parameter>|\Z)", re.DOTALL)
-
-
-# Hosts without native tool use write results as text.
-_NAMED_RESULT = re.compile(
-    r"\[([\w.-]+)(?: for .{0,2000}?)?\] Result:|EXECUTION RESULT of \[([\w.-]+)\]:", re.DOTALL
-)
-_OBSERVATION = re.compile(r"observation:", re.IGNORECASE)
 
 _FOREIGN_CALL_KEYS = frozenset(
     {"callId", "toolCallId", "toolCalls", "toolInvocation", "toolInvocations"}  # SDKs in JavaScript
@@ -201,19 +190,15 @@ def _locate_text(block: Any, place: Place) -> tuple[str, Place]:
 
 def read_block(kind: Kind, block: Any, place: Place) -> list[Passage]:
     if not isinstance(block, dict):
-        return read_text(kind, to_text(block), place if _may_be_excerpted(block) else None)
+        return read_text(kind, to_text(block), place if isinstance(block, str) else None)
     if isinstance(text := block.get("text"), str) and not _is_media(block):
-        return read_text(kind, text, place if _may_be_excerpted(text) else None)
+        return read_text(kind, text, place)
     if _is_media(block):
         return [make_passage("media", to_text(_strip_cache_control(block)), place)]
     is_pasted = kind == "host" and block.get("type") in ("document", "search_result")
     return [
         replace(read_unknown(kind, to_text(_strip_cache_control(block))), place=place if is_pasted else None)
     ]
-
-
-def _may_be_excerpted(text: Any) -> bool:
-    return isinstance(text, str) and "<function=" not in text  # that would cut calls out
 
 
 def read_content(kind: Kind, content: Any, place: Place) -> list[Passage]:
@@ -244,15 +229,6 @@ def _strip_cache_control(block: Any) -> Any:
     if isinstance(block, dict) and "cache_control" in block:
         return {key: value for key, value in block.items() if key != "cache_control"}
     return block
-
-
-def find_calls_in_text(passages: list[Passage]) -> list[Passage]:
-    return [
-        read_call(call[1], "", dict(_TEXT_ARGUMENT.findall(call[2])), None)
-        for found in passages
-        if found.kind == "assistant" and "<function=" in found.text
-        for call in _TEXT_CALL.finditer(found.text)
-    ]
 
 
 def read_result(answered: Answered, content: Any, place: Place | None, **terms: Any) -> list[Passage]:
@@ -296,9 +272,10 @@ def read_user(builder: StepBuilder, index: int, message: Message) -> None:
                 builder.ties.hold("upload", to_text(block.get("file_id")), place)
         else:
             text, at = _locate_text(block, place)
-            found = _read_result_in_text(builder, text, at, passages[-1].text if passages else "")
-            if text.strip():
-                passages += found or read_spoken(text, place, is_machine=message.get("isMeta") is True)
+            is_machine = message.get("isMeta") is True
+            passages += read_result_in_text(builder, text, at, passages) or read_spoken(
+                text, place, is_machine=is_machine
+            )
     builder.add_user_message(index, passages)
 
 
@@ -316,21 +293,6 @@ def _read_result_block(
         call_id=call_id,
         block=place,
     )
-
-
-def _read_result_in_text(builder: StepBuilder, text: str, place: Place, previous: str) -> list[Passage]:
-    """Read a result written as text. Its label opens its block, or stands alone in the block before."""
-    if _NAMED_RESULT.fullmatch(text):
-        return [make_passage("host", text)]
-    if announced := _NAMED_RESULT.fullmatch(previous):
-        tool, lead = announced[1] or announced[2], ""
-    elif named := _NAMED_RESULT.match(text):
-        tool, lead = named[1] or named[2], named[0]
-    elif (observed := _OBSERVATION.match(text)) and builder.find_open_text_call():
-        tool, lead = builder.find_open_text_call(), observed[0]
-    else:
-        return []
-    return read_result(builder.answer(int(place[0]), tool=tool), text, place, lead=lead)
 
 
 def _is_media(block: dict[str, Any]) -> bool:

@@ -15,6 +15,7 @@ from hermes_mcp.formats.passages import (
     read_unknown,
 )
 from hermes_mcp.formats.steps import StepBuilder
+from hermes_mcp.formats.text_calls import add_calls_in_text, read_result_in_text
 from hermes_mcp.formats.treatments import MEDIA, WHOLE, Treatment, prunable_result
 from hermes_mcp.model.conversation import Kind, Message, Passage, Place, make_passage
 from hermes_mcp.text.tokens import MEDIA_TOKENS, TokenCounter, count_opaque
@@ -74,14 +75,15 @@ class Gemini(Format):
     def read(self, builder: StepBuilder, index: int, message: Message) -> None:
         role = to_text(message.get("role")).lower()
         speaker: Kind = "user" if role in _USER_ROLES else "system" if role == "system" else "assistant"
-        parts = walk_blocks(message.get("parts"), (index, "parts"))
-        passages = [found for place, part in parts for found in _read_part(builder, speaker, part, place)]
+        passages: list[Passage] = []
+        for place, part in walk_blocks(message.get("parts"), (index, "parts")):
+            passages += _read_part(builder, speaker, part, place, passages)
         if speaker == "user":
             builder.add_user_message(index, passages)
         elif speaker == "system":
             builder.add("fixed", index, passages)
         else:
-            builder.add_reply(index, passages, joins=True)
+            builder.add_reply(index, add_calls_in_text(passages), joins=True)
 
     def count(self, value: Any, counter: TokenCounter) -> int:
         if not isinstance(value, dict):
@@ -150,12 +152,14 @@ def _count_signatures(part: dict[str, Any]) -> int:
     return sum(count_opaque(to_text(part.get(key))) for key in _SIGNATURES)
 
 
-def _read_part(builder: StepBuilder, speaker: Kind, part: Any, place: Place) -> list[Passage]:
+def _read_part(
+    builder: StepBuilder, speaker: Kind, part: Any, place: Place, before: list[Passage]
+) -> list[Passage]:
     key = _find_key(part)
     if isinstance(part, str) or key == "text":
         text, at = (part, place) if isinstance(part, str) else (part["text"], (*place, "text"))
         if speaker == "user":
-            return read_spoken(text, at)
+            return read_result_in_text(builder, text, at, before) or read_spoken(text, at)
         return read_text("thinking" if key and part.get("thought") else speaker, text, at)
     if not key:
         says_nothing = isinstance(part, dict) and all(k in _SIGNATURES or not v for k, v in part.items())

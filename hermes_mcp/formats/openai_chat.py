@@ -9,7 +9,6 @@ from hermes_mcp.formats.blocks import (
     THINKING,
     USER_ROLES,
     BlockFormat,
-    find_calls_in_text,
     get_block_type,
     read_block,
     read_content,
@@ -22,6 +21,7 @@ from hermes_mcp.formats.blocks import (
 )
 from hermes_mcp.formats.passages import read_call
 from hermes_mcp.formats.steps import StepBuilder
+from hermes_mcp.formats.text_calls import add_calls_in_text
 from hermes_mcp.formats.treatments import WHOLE, Treatment, prunable_result
 from hermes_mcp.model.conversation import Call, Message, Passage, Place
 
@@ -82,7 +82,9 @@ class OpenAIChat(BlockFormat):
             ]
             if legacy := message.get("function_call"):
                 calls.append(_read_call(legacy, (index, "function_call")))
-            builder.add_reply(index, [*passages, *(calls or find_calls_in_text(passages))], joins=False)
+            builder.add_reply(
+                index, [*passages, *calls] if calls else add_calls_in_text(passages), joins=False
+            )
 
     def strip_thinking(self, message: Message) -> Message | None:
         # Adapters such as LiteLLM, OpenRouter and LangChain carry Anthropic's signed thinking in this format.

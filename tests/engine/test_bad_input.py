@@ -7,7 +7,7 @@ import pytest
 from hermes_mcp.errors import HermesError
 from hermes_mcp.settings import find_database_path
 from hermes_mcp.text.tokens import MEDIA_TOKENS
-from tests.support.histories import call, filler, history, refs_in, reply, text_of, user, work
+from tests.support.histories import apart, call, filler, history, refs_in, reply, text_of, user, work
 from tests.support.validity import faults
 
 REQUEST = user("Find out why the importer drops rows.")
@@ -117,7 +117,7 @@ async def test_half_an_emoji_is_replaced(compactor, compress, prune, format):
     compacted = await compress(messages, focus="\udc00", pin=["\ud83d"])
     pruned = await prune(messages)
 
-    assert compacted.messages[1:2] == history(format, user("Why \ufffd?"))
+    assert apart(compacted.messages)[1:2] == history(format, user("Why \ufffd?"))
     assert faults(compacted.messages, format) == []
     assert (await compactor.recall(ref=refs_in(pruned.messages)[0])).startswith("half \ufffd\n")
 

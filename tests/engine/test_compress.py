@@ -6,6 +6,8 @@ from hermes_mcp import Compactor
 from hermes_mcp.text.tokens import count_tokens
 from tests.support.counting import tokens_of
 from tests.support.histories import (
+    TYPED_FORMATS,
+    apart,
     call,
     filler,
     history,
@@ -49,7 +51,7 @@ async def test_parallel_calls_keep_all_their_results(compress, format):
 
     result = await compress(history(format, REQUEST, *work(10), both), tail_tokens=900)
 
-    assert result.messages[2:] == history(format, both)
+    assert apart(result.messages)[2:] == history(format, both)
 
 
 async def test_one_call_id_in_every_turn_is_paired_within_its_step(compress, format):
@@ -57,7 +59,7 @@ async def test_one_call_id_in_every_turn_is_paired_within_its_step(compress, for
 
     result = await compress(history(format, REQUEST, *steps))
 
-    assert result.messages[2:] == history(format, *steps[-2:])
+    assert apart(result.messages)[2:] == history(format, *steps[-2:])
     assert result.warnings == []
 
 
@@ -90,7 +92,7 @@ async def test_only_the_latest_request_stays_live(compress, format, resends_all)
 
     second = await compress([*(before if resends_all else first.messages), *later], session_id="s")
 
-    assert second.messages[1:] == history(format, user("Now write the changelog."), *work(2, start=18))
+    assert apart(second.messages)[1:] == history(format, user("Now write the changelog."), *work(2, start=18))
 
 
 async def test_a_finished_request_leaves_even_if_nothing_else_does(compress, format):
@@ -181,14 +183,17 @@ async def test_the_summarizer_reads_originals_where_the_history_has_stubs(model,
 
 async def test_unknown_fields_and_blocks_are_kept(compress, format):
     messages = [{**message, "x_trace": {"n": [1, None]}} for message in history(format, REQUEST, *work(10))]
-    messages.append({"role": "assistant", "content": [{"type": "hologram", "frames": 3}], "name": None})
+    role, key = ("model", "parts") if format == "gemini" else ("assistant", "content")
+    block = {"type": "hologram", "frames": 3} if format in TYPED_FORMATS else {"hologram": {"frames": 3}}
+    messages.append({"role": role, key: [block], "name": None})
 
     result = await compress(messages)
 
-    assert result.messages[1] == messages[0]
-    assert result.messages[2:] == messages[2 - len(result.messages) :]
+    request, *tail = apart(result.messages)[1:]
+    assert (request, tail) == (messages[0], messages[-len(tail) :])
 
 
+@pytest.mark.parametrize("format", TYPED_FORMATS)
 async def test_system_messages_from_the_middle_stay_where_each_provider_accepts_them(compress, format):
     rule = system("Answer in French.")
 
@@ -250,7 +255,7 @@ async def test_a_target_below_what_must_stay_gives_the_smallest_result_and_a_war
     result = await compress(history(format, request, *work(20)), target_tokens=500)
 
     assert codes(result) == ["target_not_reached"]
-    assert result.messages[1:2] == history(format, request)
+    assert apart(result.messages)[1:2] == history(format, request)
     assert result.tokens_after < 1_600
     assert faults(result.messages, format) == []
 

@@ -3,16 +3,29 @@
 import copy
 import uuid
 
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
 from hermes_mcp.model.conversation import make_ref
 from tests.support.counting import tokens_of
-from tests.support.histories import call, filler, history, refs_in, reply, strings, system, text_of, user
+from tests.support.histories import (
+    alternating,
+    apart,
+    call,
+    filler,
+    history,
+    refs_in,
+    reply,
+    strings,
+    system,
+    text_of,
+    user,
+)
 from tests.support.validity import new_faults
 
 seeded = settings(
     max_examples=15,
+    phases=[Phase.generate],  # shrinking a failure would take many minutes
     derandomize=True,
     database=None,
     deadline=None,
@@ -51,11 +64,14 @@ def spelled(format, turns):
 
 
 def without_thinking(messages):
+    def thinks(block):
+        return block.get("type") == "thinking" or "reasoningContent" in block
+
     return [
-        {**message, "content": [block for block in message["content"] if block["type"] != "thinking"]}
+        {**message, "content": [block for block in message["content"] if not thinks(block)]}
         if isinstance(message.get("content"), list)
         else message
-        for message in messages
+        for message in apart(messages)
     ]
 
 
@@ -79,7 +95,7 @@ def check_common(result, messages, format):
 
 async def check_nothing_is_lost(compactor, turns, result):
     kept = strings(result.messages)
-    for turn in turns:
+    for turn in (turn for turn in turns if turn.role != "system"):  # those stay, where a format has them
         for text in (turn.text, *(made.result for made in turn.calls)):
             if text and text not in kept:
                 assert await compactor.recall(ref=make_ref(text), max_chars=10**6) == text
@@ -105,7 +121,7 @@ async def test_compacting(compactor, format, turns, tail_tokens, target_tokens):
         )
     requests = [user("Start."), *(turn for turn in turns if turn.role == "user")]
     for turn in (requests[-1], *(turn for turn in turns if turn.role == "system")):
-        assert history(format, turn)[0] in result.messages
+        assert all(message in apart(result.messages) for message in history(format, turn))
     is_over = target_tokens is not None and result.tokens_after > target_tokens
     assert is_over == any(warning.code == "target_not_reached" for warning in result.warnings)
     again = await compactor.compress_context(
@@ -151,6 +167,7 @@ async def test_a_growing_conversation(compactor, format, rounds):
         turns = [user(f"Round {len(said)}."), *turns]
         said += turns
         messages = spelled(format, said) if resends_all else [*context, *history(format, *turns)]
+        messages = alternating(messages) if format == "bedrock" else messages
         arguments = {
             "messages": messages,
             "format": format,

@@ -16,6 +16,8 @@ PICTURES = {
         "source": {"type": "base64", "media_type": "image/png", "data": "QUJD" * 500},
     },
     "responses": {"type": "input_image", "image_url": "data:image/png;base64," + "QUJD" * 500},
+    "gemini": {"inlineData": {"mimeType": "image/png", "data": "QUJD" * 500}},
+    "bedrock": {"image": {"format": "png", "source": {"bytes": "QUJD" * 500}}},
 }
 
 
@@ -131,7 +133,8 @@ async def test_arguments_are_shortened_only_on_request_and_plainly_so(compactor,
 
 
 async def test_an_old_picture_becomes_a_stub(compactor, prune, format):
-    messages = [{"role": "user", "content": [PICTURES[format]]}, *history(format, DONE, REQUEST, *work(1))]
+    key = "parts" if format == "gemini" else "content"
+    messages = [{"role": "user", key: [PICTURES[format]]}, *history(format, DONE, REQUEST, *work(1))]
 
     result = await prune(messages)
 

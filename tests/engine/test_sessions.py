@@ -5,7 +5,7 @@ import pytest
 
 from hermes_mcp.errors import NotFoundError
 from hermes_mcp.text.tokens import count_tokens
-from tests.support.histories import filler, history, reply, summaries_in, system, user, work
+from tests.support.histories import call, filler, history, reply, summaries_in, system, user, work
 from tests.support.scripted_model import Fail, summary
 
 REQUEST = user("Find out why the importer drops rows.")
@@ -163,7 +163,7 @@ async def test_a_new_chat_updates_the_newest_summary_though_its_host_opens_it_th
 async def test_the_first_tail_is_summarized_once_even_if_only_new_turns_follow(
     model, compress, format, resent
 ):
-    tail = [reply("The staging port is 59173."), reply("The replica is Osprey.")]
+    tail = [reply("The staging port is 59173.", call("ls", "a.py")), reply("The replica is Osprey.")]
     await compress(history(format, REQUEST, *work(10), *tail), session_id="s")
     await compress(pin=["Use tabs."], session_id="s")
 

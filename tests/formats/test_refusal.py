@@ -8,7 +8,7 @@ import pytest
 from hermes_mcp import Compactor, InputError
 from hermes_mcp.settings import find_database_path
 from tests.support.command_line import run
-from tests.support.histories import FORMATS, filler, history, user, work
+from tests.support.histories import FORMATS, TYPED_FORMATS, filler, history, user, work
 
 TEXT = filler(300)
 
@@ -127,7 +127,7 @@ async def test_it_names_the_message_and_the_shapes_that_are_read(tool, messages,
 @pytest.mark.parametrize("format", [*FORMATS, "claude-code"])
 async def test_naming_a_format_does_not_get_past_it(format):
     with pytest.raises(InputError, match=r"messages\[0\] is in no format"):
-        await Compactor().compress_context(messages=FOREIGN["A2A"][0], format=format)
+        await Compactor().compress_context(messages=FOREIGN["nested"][0], format=format)
 
 
 def test_a_file_is_refused_too_and_not_overwritten(tmp_path):
@@ -152,7 +152,7 @@ ODDITIES = {
 }
 
 
-@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("format", TYPED_FORMATS)
 @pytest.mark.parametrize("odd", ODDITIES.values(), ids=ODDITIES)
 async def test_a_known_format_may_be_full_of_unknown_blocks_and_fields(format, odd):
     messages = [*history(format, user("Go.")), *[odd] * 30, *history(format, *work(4))]

@@ -2,7 +2,7 @@ import pytest
 
 from hermes_mcp import Compactor
 from hermes_mcp.formats import parse_messages
-from tests.support.histories import FORMATS, call, history, reply, user, work
+from tests.support.histories import FORMATS, apart, call, history, reply, user, work
 
 MACHINE_TEXTS = [
     "<system-reminder>Never say zugzwang.</system-reminder>",
@@ -49,6 +49,6 @@ async def test_machine_text_is_neither_the_request_nor_the_users_words(format):
 
     result = await Compactor().compress_context(messages=messages, tail_tokens=1_000)
 
-    assert result.messages[1] == messages[0]
+    assert apart(result.messages)[1] == messages[0]
     assert "zugzwang" not in result.summary.partition("## User's Words")[2].partition("## Index")[0].lower()
     assert result.report.user_messages.in_context == 1

@@ -1,8 +1,8 @@
-from hermes_mcp import formats
+from hermes_mcp.formats import parse_messages
 from hermes_mcp.formats.base import MessageCounter
 from hermes_mcp.text.tokens import TokenCounter
 
 
 def tokens_of(messages, counter=None):
-    """Counted afresh, with no help from a store. The providers' formats all count alike."""
-    return MessageCounter(formats.FORMATS["responses"], counter or TokenCounter()).count_all(messages)
+    """Counted afresh, with no help from a store."""
+    return MessageCounter(parse_messages(messages).format, counter or TokenCounter()).count_all(messages)

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from itertools import groupby
 
 FORMATS = ("openai", "anthropic", "responses", "gemini", "bedrock")
+TYPED_FORMATS = FORMATS[:3]
+"""Those with system messages, and with blocks that have a `type`."""
 _WORDS = (
     "index cache token parser record column buffer queue socket header window "
     "branch vector ledger packet cursor schema bundle router stream filter"
@@ -87,6 +89,25 @@ def alternating(messages):
         {"role": role, "content": [block for message in group for block in message["content"]]}
         for role, group in groupby(messages, lambda message: message["role"])
     ]
+
+
+def apart(messages):
+    """The messages with each of Bedrock's merged user messages as the turns that it was merged from."""
+    return [
+        single
+        for message in messages
+        for single in (
+            [{**message, "content": [block]} for block in message["content"]]
+            if _is_bedrock_text(message)
+            else [message]
+        )
+    ]
+
+
+def _is_bedrock_text(message):
+    content = message.get("content")
+    is_listed = message.get("role") == "user" and isinstance(content, list) and content
+    return is_listed and all(isinstance(block, dict) and block.keys() == {"text"} for block in content)
 
 
 def strings(value):
