@@ -17,6 +17,7 @@ from hermes_mcp.engine.stubs import (
 )
 from hermes_mcp.formats.base import to_text
 from hermes_mcp.model.conversation import Call, Passage, Place, Result, Step, make_passage
+from hermes_mcp.text.language import clip
 from hermes_mcp.text.tokens import MEDIA_TOKENS
 
 _HUGE_TOKENS = 2_000
@@ -182,7 +183,7 @@ class Excerpter:
         while True:
             head = _fit_chars(lambda chars: count(text[:chars]), len(text) * 2 // 3, room * 2 // 3)
             end = _fit_chars(lambda chars: count(text[-chars:]), len(text) // 3, room // 3)
-            excerpt = write_excerpt(label, text, head, end)
+            excerpt = write_excerpt(label, text, len(clip(text, head)), end)
             over = count(excerpt) - tokens
             if over <= 0 or room <= 0:
                 return excerpt

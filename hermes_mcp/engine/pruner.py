@@ -64,7 +64,8 @@ class Pruner:
         new = sent.format.write_result_stub(old, text)
         if sent.format.count(new, self.history.counter) >= self.count_result(result):
             return []
-        if isinstance(old, str) and not result.more_places and len(text) >= len(old):
+        is_short = isinstance(old, str) or (len(result.text) <= len(text) and not result.media)
+        if is_short and not result.more_places and len(to_text(new)) >= len(to_text(old)):
             return []
         emptied = (Edit(place, "", "result", "") for place in result.more_places)
         return [Edit(result.place, new, "result", text), *emptied]

@@ -10,6 +10,7 @@ from hermes_mcp.events.outcomes import read_outcome
 from hermes_mcp.formats.passages import flatten
 from hermes_mcp.formats.speakers import read_user_text
 from hermes_mcp.model.conversation import REF_PATTERN, Call, Passage, Result, Step, join_fields, make_ref
+from hermes_mcp.text.language import clip
 from hermes_mcp.text.redaction import redact, redact_step
 
 _STUB = re.compile(rf"\[pruned [^\n]{{0,2000}}; recall ({REF_PATTERN})\]\s*+\Z")
@@ -76,7 +77,7 @@ def describe_result(call: Call | None, result: Result, tokens: int) -> str:
         outcome = read_outcome(call, replace(result, text=clean))
     status = "failed" if outcome.failed else "has errors" if outcome.error else "ok"
     status = "running" if result.is_running else status
-    error = f"; {outcome.error[:120]}" if outcome.error else ""
+    error = f"; {clip(outcome.error, 120)}" if outcome.error else ""
     return f"{describe_without_secrets(call, 70)}: {status}, {tokens:,} tokens{error}"
 
 

@@ -1,7 +1,6 @@
 """The contract of a wire format.
 
-This file, the `StepBuilder` and the `read_*` functions of `passages.py` and `speakers.py` are all that a new
-format needs.
+This file, the `StepBuilder` and the functions of `passages.py` are all that a new format needs.
 """
 
 from __future__ import annotations
@@ -87,8 +86,8 @@ class Format(ABC):
     def read(self, builder: StepBuilder, index: int, message: Message) -> None:
         """Give `builder` the passages of `messages[index]`, each message once.
 
-        Make them with `read_content`, `read_call` and `read_result`. Text in the user's role goes through
-        `read_user_text`, which tells the person from the host and recognizes our summary.
+        Make them with `read_text`, `read_call` and `join_result`. Text in the user's role goes through
+        `read_spoken`, which tells the person from the host and recognizes our summary.
         """
 
     def read_arguments(self, encoded: Any) -> Any:

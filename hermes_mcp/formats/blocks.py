@@ -23,7 +23,8 @@ from hermes_mcp.model.conversation import Kind, Message, Passage, Place, make_pa
 from hermes_mcp.text.tokens import MEDIA_TOKENS, TokenCounter, count_opaque
 
 BLOCKS: Mapping[str, Treatment] = {
-    **dict.fromkeys(("text", "input_text", "output_text", "refusal"), Treatment("text")),
+    **dict.fromkeys(("text", "input_text", "output_text"), Treatment("text")),
+    "refusal": OTHER,
     **dict.fromkeys(
         ("thinking", "redacted_thinking", "summary_text", "reasoning_text"), Treatment("thinking")
     ),

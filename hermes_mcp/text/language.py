@@ -8,6 +8,8 @@ from functools import cache
 from importlib.resources import files
 from typing import Literal, NamedTuple, get_args
 
+from hermes_mcp.model.conversation import REF_PATTERN
+
 ANSI = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
@@ -28,6 +30,7 @@ _LOWERED_WORDS = bytes(
 
 Cue = Literal["rule", "preference", "assent", "reason", "choice", "finding", "doubt", "looking", "open_work"]
 
+_REF = re.compile(REF_PATTERN)
 _CUE_WORD = re.compile(r"\w+(?:'\w+)?")
 _NORMALIZED_CHARS = 20_000
 
@@ -35,7 +38,14 @@ _NORMALIZED_CHARS = 20_000
 def fit_line(text: str, limit: int) -> str:
     text = text[: limit * 4]
     text = " ".join((ANSI.sub("", text) if "\x1b" in text else text).split())
-    return text if len(text) <= limit else text[: limit - 1].rstrip() + "…"
+    return text if len(text) <= limit else clip(text, limit - 1).rstrip() + "…"
+
+
+def clip(text: str, limit: int) -> str:
+    """Return a text's start, but no part of a ref, which would lead nowhere."""
+    start = text.rfind("ref:", max(0, limit - 19), limit + 3)
+    ref = _REF.match(text, start) if start >= 0 else None
+    return text[: start if ref and start < limit < ref.end() else limit]
 
 
 def split_sentences(text: str, longest: int = 600) -> Iterator[str]:
