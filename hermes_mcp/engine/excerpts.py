@@ -208,9 +208,10 @@ class Excerpter:
 
 def _fit_chars(count: Callable[[int], int], most: int, tokens: int) -> int:
     """Find nearly the most characters that `count` finds to be within `tokens`."""
-    chars = min(most, tokens * _MOST_CHARS_PER_TOKEN)
+    chars, percent = min(most, tokens * _MOST_CHARS_PER_TOKEN), 1
     while chars > 0 and (found := count(chars)) > tokens:
-        chars = min(chars * 99 // 100, chars * tokens // found)
+        chars = min(chars * (100 - percent) // 100, chars * tokens // found)
+        percent = min(2 * percent, 30)  # a dense start would otherwise take many small steps
     return max(chars, 0)
 
 

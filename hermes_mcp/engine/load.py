@@ -135,6 +135,9 @@ def _load_history(
     _count_ahead(restored, counter, store)
     message_counter = MessageCounter(sent.format, counter)
     pointing = [*originals.values(), *(p.text for step in steps for p in step.passages if p.ref in unknown)]
+    pointing += [
+        result.text for step in steps for result in step.results if result.media_count > len(result.media)
+    ]
     return History(
         sent=sent,
         steps=restored,

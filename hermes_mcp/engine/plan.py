@@ -146,7 +146,7 @@ class _Planner:
         plan, goal = self.repeat(), self._request.budgets.goal
         if isinstance(plan, Reuse) and goal is not None and plan.rewritten.tokens > goal:
             last, layout = self._lay_out_match(), self._lay_out_anew(size)
-            if layout.caps and not (last.caps or last.excerpt):
+            if layout.caps and not last.caps:
                 return Summarize(layout=layout, update=replace(self._update(layout), is_repeat=False))
         return plan
 

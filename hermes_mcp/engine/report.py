@@ -89,4 +89,6 @@ def _sum_by_kind(
             counts[_KINDS[kind]] += tokens
     counts["thinking"] += sum(map(history.sent.format.count_sealed_thinking, messages))
     scaled = {kind: int(tokens * history.counter.scale) for kind, tokens in counts.items()}
-    return {**scaled, "other": max(0, total - sum(scaled.values()))}
+    rest = total - sum(scaled.values())
+    scaled[max(scaled, key=scaled.__getitem__)] += min(rest, 0)  # a block's JSON counts more than its values
+    return {**scaled, "other": max(rest, 0)}
