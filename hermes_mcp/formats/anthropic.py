@@ -23,7 +23,7 @@ from hermes_mcp.formats.blocks import (
     walk_blocks,
 )
 from hermes_mcp.formats.citations import Source, Sources
-from hermes_mcp.formats.passages import join_result, join_texts_as_result, read_call
+from hermes_mcp.formats.passages import join_texts_as_result, read_call
 from hermes_mcp.formats.steps import StepBuilder
 from hermes_mcp.formats.text_calls import add_calls_in_text
 from hermes_mcp.formats.treatments import OTHER, WHOLE, Treatment, find_texts, prunable_result
@@ -110,6 +110,7 @@ def _has_compaction(content: Any) -> bool:
 
 def _read_reply(builder: StepBuilder, index: int, content: Any) -> None:
     passages: list[Passage] = []
+    answered: list[str] = []
     for place, block in walk_blocks(content, (index, "content")):
         kind = get_block_type(block)
         treatment = BLOCKS.get(kind) or _guess_treatment(kind, block)
@@ -117,6 +118,7 @@ def _read_reply(builder: StepBuilder, index: int, content: Any) -> None:
             passages.append(_read_call(block, treatment, place))
         elif treatment.kind == "result" and kind != "tool_result":
             passages += _read_hosted_result(builder, block, treatment, place)
+            answered.append(to_text(block.get("tool_use_id")))
         elif kind in THINKING:
             passages += read_thinking(block, place)
         else:
@@ -126,6 +128,8 @@ def _read_reply(builder: StepBuilder, index: int, content: Any) -> None:
             elif kind == "text" and block.get("citations"):
                 builder.ties.has_citations = True
     builder.add_reply(index, add_calls_in_text(passages), joins=True)
+    for call_id in answered:  # also by results that were read as JSON
+        builder.ties.note_sequel(call_id, index)
 
 
 def _guess_treatment(kind: str, block: Any) -> Treatment:
@@ -164,7 +168,7 @@ def _read_hosted_result(
         return read_result(answered, content, (*place, "content"), **terms)
     if _holds_plain_text(outcome) and (texts := find_texts(block, treatment, place)):
         return join_texts_as_result(answered, texts, **terms)
-    return join_result(answered, [FORMAT.to_archived_text(block)], None, **terms)
+    return read_block("host", block, place)  # no summary could use what it holds
 
 
 def _holds_plain_text(outcome: dict[str, Any]) -> bool:

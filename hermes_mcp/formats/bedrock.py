@@ -66,12 +66,7 @@ class Bedrock(Format):
         passages: list[Passage] = []
         for position, block in enumerate(_list_blocks(message)):
             passages += _read_block(builder, speaker, block, (index, "content", position), passages)
-        if speaker == "user":
-            builder.add_user_message(index, passages)
-        elif speaker == "system":
-            builder.add("fixed", index, passages)
-        else:
-            builder.add_reply(index, add_calls_in_text(passages), joins=True)
+        builder.add_turn(speaker, index, add_calls_in_text(passages))
 
     def count(self, value: Any, counter: TokenCounter) -> int:
         if not isinstance(value, dict):

@@ -78,12 +78,7 @@ class Gemini(Format):
         passages: list[Passage] = []
         for place, part in walk_blocks(message.get("parts"), (index, "parts")):
             passages += _read_part(builder, speaker, part, place, passages)
-        if speaker == "user":
-            builder.add_user_message(index, passages)
-        elif speaker == "system":
-            builder.add("fixed", index, passages)
-        else:
-            builder.add_reply(index, add_calls_in_text(passages), joins=True)
+        builder.add_turn(speaker, index, add_calls_in_text(passages))
 
     def count(self, value: Any, counter: TokenCounter) -> int:
         if not isinstance(value, dict):

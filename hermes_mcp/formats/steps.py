@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from hermes_mcp.formats.ties import Ties
-from hermes_mcp.model.conversation import Call, Passage, Result, Step
+from hermes_mcp.model.conversation import Call, Kind, Passage, Result, Step
 from hermes_mcp.results import Notice
 
 
@@ -33,6 +33,15 @@ class StepBuilder:
         """Add a user message, or a `fixed` one such as a system prompt, as a step of its own."""
         self.passages[index] += passages
         self._steps.append(_OpenStep(role, [index], list(passages)))
+
+    def add_turn(self, speaker: Kind, index: int, passages: list[Passage]) -> None:
+        """Add a message of a format in which the user's role holds the results, and replies join."""
+        if speaker == "user":
+            self.add_user_message(index, passages)
+        elif speaker == "system":
+            self.add("fixed", index, passages)
+        else:
+            self.add_reply(index, passages, joins=True)
 
     def add_user_message(self, index: int, passages: list[Passage]) -> None:
         """Add a message in the user's role, which belongs to the step before it if it has any result."""

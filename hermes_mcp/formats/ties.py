@@ -99,7 +99,7 @@ class Ties:
         return call
 
     def note_sequel(self, call_id: str, index: int) -> None:
-        """Tie a message to the open call that it carries out, such as a request that was approved."""
+        """Tie a message to the open call that it ends, such as a request that was approved."""
         if call_id in self._open:
             self.ties.append(Tie(self._made[call_id][1], index, is_mutual=True))
             self.close(call_id, index)

@@ -136,3 +136,19 @@ async def test_the_browsers_state_stays_beside_the_stub_of_a_page():
     stub, kept = pruned[2]["content"][0]["content"]
     assert (await Compactor().recall(ref=refs_in(stub)[0]), kept) == (OUTPUT, state)
     assert (await Compactor().prune_tool_outputs(messages=pruned, tail_tokens=0)).status == "unchanged"
+
+
+async def test_no_ciphertext_of_a_search_reaches_the_summary():
+    hit = {
+        "type": "web_search_result",
+        "title": "Fees",
+        "url": "https://a.test",
+        "encrypted_content": "QUJDc2Vh" * 99,
+    }
+    sent = [
+        *history("anthropic", user("Find the fees.")),
+        *hosted("web_search", "web_search", [hit]),
+        *history("anthropic", *work(4)),
+    ]
+
+    assert "QUJDc2Vh" not in (await Compactor().compress_context(messages=sent, tail_tokens=0)).summary
