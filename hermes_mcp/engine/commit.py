@@ -13,7 +13,16 @@ from hermes_mcp.engine.request import Request
 from hermes_mcp.engine.stubs import describe_without_secrets
 from hermes_mcp.formats import read_messages
 from hermes_mcp.formats.base import ReadTexts, to_text
-from hermes_mcp.model.conversation import REF_PATTERN, Call, Message, Original, Passage, Result, make_passage
+from hermes_mcp.model.conversation import (
+    REF_PATTERN,
+    Call,
+    Message,
+    Original,
+    Passage,
+    Result,
+    make_passage,
+    make_ref,
+)
 from hermes_mcp.model.versions import Pruning
 from hermes_mcp.results import CompactionResult
 from hermes_mcp.store.protocol import Commit, NewVersion, Store
@@ -75,6 +84,7 @@ class _Archive:
         if passage.ref in self._skipped or passage.ref in self._new:
             return
         if passage.text or isinstance(passage, Result):
+            source = None if passage.ref in self._held else source  # the session has its label already
             self._new[passage.ref] = Original(
                 passage.ref,
                 passage.text,
@@ -82,6 +92,7 @@ class _Archive:
                 passage.kind,
                 describe_without_secrets(source, 60) if isinstance(source, Call) else source or "",
                 max(self._position.number_step(position), 0),
+                make_ref(passage.as_sent) if passage.kind == "call" else "",
             )
 
     def add_steps(self) -> None:

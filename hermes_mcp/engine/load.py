@@ -12,7 +12,7 @@ from hermes_mcp.engine.stubs import find_stub_refs, restore_step
 from hermes_mcp.errors import InputError, NotFoundError
 from hermes_mcp.formats import ParsedMessages, parse_messages
 from hermes_mcp.formats.base import MessageCounter
-from hermes_mcp.model.conversation import REF_PATTERN, Step, make_passage
+from hermes_mcp.model.conversation import REF_PATTERN, Step, make_passage, make_ref
 from hermes_mcp.model.memory import Memory, StepOutline, list_refs, rebuild_step
 from hermes_mcp.model.versions import Marker, Version, read_marker
 from hermes_mcp.store.protocol import Session, Store, explain_unknown_session
@@ -170,10 +170,12 @@ def _drop_summaries(
 def _count_ahead(steps: Sequence[Step], counter: TokenCounter, store: Store) -> None:
     """Count every passage, from the archive where it can, so that a resent history is not tokenized again."""
     passages = [passage for step in steps for passage in step.passages if passage.kind != "media"]
-    texts = {passage.ref: passage.text for passage in passages if passage.as_sent is passage.text}
-    for ref, tokens in store.read_token_counts(texts).items():
-        counter.remember(texts[ref], tokens)
-    counter.count_ahead(passage.as_sent for passage in passages)
+    # The same arguments can be encoded in many ways, each with a count of its own.
+    wires = {(p.ref if p.as_sent is p.text else make_ref(p.as_sent)): p.as_sent for p in passages}
+    for ref, tokens in store.read_token_counts({passage.ref for passage in passages}).items():
+        if ref in wires:
+            counter.remember(wires.pop(ref), tokens)
+    counter.count_ahead(wires.values())
 
 
 def _count_saving(sent: Step, restored: Step, counter: TokenCounter) -> int:

@@ -176,8 +176,10 @@ class Original:
     source: str
     """For a call or a result, the call in a few words."""
     step: int
+    encoding: str = ""
+    """For a call, the ref of its arguments as they were encoded, which is what `tokens` counts."""
 
     @property
-    def counts_text(self) -> bool:
-        """Whether `tokens` counts `text`. A call costs what its encoding does, and media a flat rate."""
-        return self.kind not in ("call", "media")
+    def counted(self) -> str | None:
+        """The ref of the text that `tokens` counts, if that is known. Media have a flat rate."""
+        return (self.encoding or None) if self.kind in ("call", "media") else self.ref

@@ -202,7 +202,7 @@ class Store(Protocol):
         """Find the refs that are archived but damaged. Committing such an original again mends it."""
 
     def read_token_counts(self, refs: Collection[str]) -> dict[str, int]:
-        """Return the size of each archived ref, if that is the count of its very text."""
+        """Return the stored counts of these originals, each under the ref of the text that was `counted`."""
 
     def commit(self, session_id: str, commit: Commit) -> None:
         """Store all of a commit, or nothing.

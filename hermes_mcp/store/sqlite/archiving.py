@@ -81,14 +81,19 @@ def prepare_piece(original: Original, number: int) -> NewPiece:
     return NewPiece(original, number, pack(text), None if original.kind == "media" else make_searchable(text))
 
 
+def _name_counted(original: Original) -> str | None:
+    """Most counts are of the original itself, which the empty text says in less room."""
+    return "" if original.counted == original.ref else original.counted
+
+
 def add_pieces(connection: sqlite3.Connection, owner: str, batch: Sequence[NewPiece]) -> None:
     """Store and index those of the pieces that no other call has stored meanwhile."""
     newest = connection.execute("SELECT coalesce(max(id), 0) FROM pieces").fetchone()[0]
     execute_over(
         connection,
-        "INSERT OR IGNORE INTO originals (owner, ref, tokens, searchable, counts_text) SELECT * FROM {rows}",
+        "INSERT OR IGNORE INTO originals (owner, ref, tokens, searchable, counted) SELECT * FROM {rows}",
         [
-            (owner, new.original.ref, new.original.tokens, new.words is not None, new.original.counts_text)
+            (owner, new.original.ref, new.original.tokens, new.words is not None, _name_counted(new.original))
             for new in batch
         ],
     )

@@ -92,16 +92,18 @@ def m002_pieces_and_checksums(db: Database) -> None:
             body BLOB NOT NULL,
             UNIQUE (original, number))""",
         "INSERT INTO pieces SELECT id, id, 0, searchable, body FROM originals",
+        # `counted` is the ref of the text that `tokens` counts: empty for its own, and null if unknown.
         """CREATE TABLE bodiless (
             id INTEGER PRIMARY KEY,
             owner TEXT NOT NULL,
             ref TEXT NOT NULL,
             tokens INTEGER NOT NULL,
             searchable INTEGER NOT NULL,
-            counts_text INTEGER NOT NULL,
+            counted TEXT,
             UNIQUE (owner, ref))""",
         """INSERT INTO bodiless SELECT id, owner, ref, tokens, searchable,
-            searchable AND id NOT IN (SELECT original FROM appearances WHERE kind = 'call') FROM originals""",
+            iif(searchable AND id NOT IN (SELECT original FROM appearances WHERE kind = 'call'), '', NULL)
+            FROM originals""",
         "DROP TABLE originals",
         "ALTER TABLE bodiless RENAME TO originals",
         # Compressed for zlib's checksum: in plain text, most changed bytes would go unnoticed.

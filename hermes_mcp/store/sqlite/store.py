@@ -96,7 +96,7 @@ class SqliteStore:
         if not refs:
             return {}
         with self._connections.read() as connection:
-            query = f"SELECT ref, tokens {pieces.BY_REFS} AND counts_text"
+            query = f"SELECT iif(counted = '', ref, counted), tokens {pieces.BY_REFS} AND counted NOT NULL"
             return dict(connection.execute(query, [self.owner, json.dumps(list(refs))]))
 
     def commit(self, session_id: str, commit: Commit) -> None:
