@@ -18,15 +18,14 @@ def find_carried(history: History, cut: int, seen: int, *, with_holds: bool = Tr
         return frozenset()
     positions = history.positions
     needs: defaultdict[int, list[int]] = defaultdict(list)
-    wanted = [positions.get(int(hold.place[0])) for hold in _list_holds(history, seen)] if with_holds else []
+    holds = (hold for hold in _list_holds(history, seen) if with_holds or hold.place[0] == ties.leader)
+    wanted = [positions.get(int(hold.place[0])) for hold in holds]
     for tie in ties.ties:
         earlier, later = positions.get(tie.earlier), positions.get(tie.later)
-        if later is None:  # a fixed step
-            wanted += [earlier] if _is_in_tail(history, tie.later, cut) else []
-        elif later >= cut:
+        if earlier is None or later is None:
+            continue
+        if later >= cut:
             wanted.append(earlier)
-        elif earlier is None:
-            wanted += [later] if tie.is_mutual else []
         else:
             needs[earlier] += [later] if tie.is_mutual else []
             needs[later] += [] if tie.block else [earlier]
@@ -54,18 +53,27 @@ def move_past_ties(history: History, cut: int) -> int:
 
 
 def find_loose_blocks(
-    history: History, carried: Collection[int], cut: int, seen: int, request: int | None
+    history: History, carried: Collection[int], seen: int, request: int | None
 ) -> dict[int, list[Place]]:
-    """Find, by message, what cannot come along: results whose calls leave, and old words beside an upload."""
-    positions = history.positions
+    """Find, by message, what does not come along.
+
+    That is a result whose call leaves or follows it, a search that cannot shrink, and words beside an upload.
+    """
+    ties, positions = history.sent.ties, history.positions
+    leader = None if ties.leader is None else positions.get(ties.leader)
     loose: defaultdict[int, list[Place]] = defaultdict(list)
-    for tie in history.sent.ties.ties:
+    for tie in ties.ties if carried else ():
         earlier, later = positions.get(tie.earlier), positions.get(tie.later)
-        if not tie.block or earlier is None or earlier >= cut:
-            continue
-        stands_before_summary = later is None and not _is_in_tail(history, tie.later, cut)
-        if stands_before_summary or (later in carried and earlier not in carried):
+        if (
+            tie.block
+            and later in carried
+            and earlier != later
+            and (earlier not in carried or later == leader)
+        ):
             loose[tie.later].append(tie.block)
+    for place in ties.detachable:
+        if positions.get(int(place[0])) in carried:
+            loose[int(place[0])].append(place)
     for index, places in _find_held_blocks(history, set(carried) - {request}, seen).items():
         key = str(next(iter(places))[1])
         blocks = ((index, key, at) for at in range(len(history.sent.messages[index][key])))
@@ -88,13 +96,9 @@ def list_standing(history: History, seen: int) -> list[Step]:
     fixed = [step for step in history.sent.steps if step.role == "fixed"]
     ended = {hold.place[0] for hold in history.sent.ties.holds}
     ended.difference_update(hold.place[0] for hold in _list_holds(history, seen))
-    return [step for step in fixed if step.calls or len(step.messages) > 1 or step.messages[0] not in ended]
+    return [step for step in fixed if step.messages[0] not in ended]
 
 
 def _list_holds(history: History, seen: int) -> list[Hold]:
     horizon = max(history.steps[seen - 1].messages) + 1 if seen else 0
     return [hold for hold in history.sent.ties.holds if hold.is_in_force(horizon)]
-
-
-def _is_in_tail(history: History, index: int, cut: int) -> bool:
-    return cut < len(history.steps) and index > history.steps[cut].messages[0]

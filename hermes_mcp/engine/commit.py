@@ -42,6 +42,8 @@ class Outcome:
     """Notes, and the arguments that stubs point to."""
     summarized: int | None = 0
     """How many of the history's first steps the new version has read. None for all."""
+    mends: bool = False
+    """Originals that are stored already are checked again. A replay on every turn cannot afford that."""
 
 
 def commit(outcome: Outcome, request: Request, history: History, state: State, store: Store) -> None:
@@ -50,7 +52,7 @@ def commit(outcome: Outcome, request: Request, history: History, state: State, s
     if result.status == "unchanged" and not state.is_named:
         return  # nothing left, and no later call will look for this session
     # A new summary or stub must not point to a dead ref, and the store mends what it is handed again.
-    archive = _Archive(history, state, repeats=bool(outcome.version) or result.status == "pruned")
+    archive = _Archive(history, state, repeats=outcome.mends)
     if request.archives_all:
         archive.add_steps()
     elif result.status != "unchanged":

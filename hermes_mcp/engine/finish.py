@@ -45,7 +45,12 @@ def finish(
     summarized = (
         plan.layout.cut if isinstance(plan, Summarize) else 0 if result.messages is not None else None
     )
-    return Outcome(result, draft.new if draft else None, pruning, extra, summarized)
+    mends = (
+        isinstance(plan, Summarize)
+        or bool(draft)
+        or (status != "unchanged" and plan.reason != "below_trigger")
+    )
+    return Outcome(result, draft.new if draft else None, pruning, extra, summarized, mends)
 
 
 def _decide_status(request: CompressRequest, history: History, plan: Plan, *, is_smaller: bool) -> Status:

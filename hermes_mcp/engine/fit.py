@@ -110,6 +110,8 @@ class _Fitter:
         if budgets.trigger and size < budgets.trigger and (cuts_texts or not budgets.is_tail_given):
             share = budgets.share_of_trigger
             limits.append(share if size <= share else (size + budgets.trigger) // 2)
+        elif budgets.trigger and size <= (uncrowded := int(budgets.trigger * _CROWDED_SHARE_OF_TRIGGER)):
+            limits.append(uncrowded)  # the tail was given, so only the summary gives way
         return min(limits, default=None)
 
     def _reserve_for_summary(self, room: int) -> int:

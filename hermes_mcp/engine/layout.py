@@ -1,7 +1,6 @@
 """Where to cut a history: how long its tail is, and what must stay beside it."""
 
 from collections.abc import Sequence
-from itertools import takewhile
 
 from hermes_mcp.engine.carry import find_carried, list_standing
 from hermes_mcp.engine.load import History
@@ -61,11 +60,7 @@ def _fit_newest(history: History, budget: int) -> int:
 def _must_keep_newest(history: History) -> bool:
     """Tell whether the next message would be out of place if the history ended with anything else."""
     steps, sent = history.steps, history.sent
-    # A provider's own compaction may come with calls. It would be put in front of the summary.
-    is_followed = any(
-        step.calls for step in takewhile(lambda step: step.role == "fixed", reversed(sent.steps))
-    )
-    if steps[-1].awaits_result or is_followed or find_carried(history, len(steps), len(steps)):
+    if steps[-1].awaits_result or find_carried(history, len(steps), len(steps)):
         return True
     if steps[-1].role != "assistant":
         return False

@@ -159,6 +159,9 @@ class _Planner:
             if version is self._position.matched and (goal is None or self._measure(last) <= goal):
                 return self._store_additions(last)
         excerpted = self._prune(replace(layout, cut=0, carried=frozenset()))
+        if layout.limit is not None and excerpted.rewritten.tokens > layout.limit:
+            caps = replace(layout.caps, drops_thinking=True)
+            excerpted = self._prune(replace(layout, cut=0, carried=frozenset(), caps=caps))
         room = excerpted.rewritten.tokens - self._rewrite(layout, "").tokens
         steps_that_leave = layout.cut - (0 if layout.repeated is None else 1)
         covers_something = steps_that_leave > 0 or history.included

@@ -11,6 +11,7 @@ from hermes_mcp.engine.stubs import (
     write_argument_stub,
     write_media_stub,
     write_result_stub,
+    write_words_stub,
 )
 from hermes_mcp.formats.base import to_text
 from hermes_mcp.model.conversation import Call, Passage, Result, Step, make_passage
@@ -74,6 +75,16 @@ class Pruner:
         sent, place = self.history.sent, media.place
         value = place and sent.format.write_media_stub(sent.messages[int(place[0])], place, stub)
         return [Edit(place, value, "user", stub)] if place and value else []
+
+    def stub_words(self, step: Step) -> list[Edit]:
+        """Replace what the assistant says in a step."""
+        sent, edits = self.history.sent, []
+        for passage in step.passages:
+            if passage.kind == "assistant" and passage.place:
+                stub = write_words_stub(passage)
+                value = sent.format.write_text_excerpt(get_value(sent.messages, passage.place), stub)
+                edits.append(Edit(passage.place, value, "assistant", stub))
+        return edits
 
     def _stub_result(self, call: Call | None, result: Result) -> list[Edit]:
         # What says that a job is running also names the job.

@@ -1,14 +1,14 @@
 """Writing the new history. What is kept equals the input, but for the edits that a layout names."""
 
-from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from hermes_mcp.engine.carry import find_loose_blocks, list_standing
+from hermes_mcp.engine.carry import find_loose_blocks
 from hermes_mcp.engine.edits import Edit, apply_edits, remove_blocks
 from hermes_mcp.engine.excerpts import Excerpter
 from hermes_mcp.engine.load import History
+from hermes_mcp.engine.order import order_around_summary
 from hermes_mcp.engine.pruner import Pruner
 from hermes_mcp.model.conversation import Message, Passage, Place, Step, make_passage
 from hermes_mcp.model.versions import Caps
@@ -78,12 +78,12 @@ def rewrite(
     loose: dict[int, list[Place]] = {}
     words: Passage | None = None
     if summary is not None:
-        loose = find_loose_blocks(history, layout.carried, layout.cut, layout.seen, layout.request)
+        loose = find_loose_blocks(history, layout.carried, layout.seen, layout.request)
         words = _separate_request(history, layout, loose)
     edits = _make_edits(
         history, layout, pruner or Pruner(history, settings.keep_tools), has_words=bool(words)
     )
-    if summary is None and not edits:
+    if summary is None and not (edits or layout.caps.drops_thinking):
         return Rewritten(list(sent.messages), history.tokens, range(len(sent.messages)))
     originals = [original for edit in edits for original in edit.originals]
     edited: list[Message | None] = list(apply_edits(sent.messages, edits))
@@ -93,7 +93,15 @@ def rewrite(
     order: list[Origin] = list(range(len(edited)))
     if summary is not None:
         said = _cut_words(history, words, layout.caps, originals) if words else None
-        order = _order_around_summary(history, layout, summary, said)
+        before, after = order_around_summary(
+            history, layout.cut, layout.seen, layout.carried, layout.repeated
+        )
+        request = None if layout.repeated is None else steps[layout.repeated].messages[0]
+        order = [
+            *before,
+            ("summary", summary),
+            *(("user", said) if said and i == request else i for i in after),
+        ]
     entries = [
         (message, origin)
         for origin in order
@@ -128,7 +136,10 @@ _Entry = tuple[Message, Origin]
 def _make_edits(history: History, layout: Layout, pruner: Pruner, *, has_words: bool) -> list[Edit]:
     steps, caps, excerpter = history.steps, layout.caps, Excerpter(history)
     edits = pruner.make_stubs(steps[layout.cut : layout.pruned_to])
-    edits += Pruner(history).make_stubs(steps[at] for at in sorted(layout.carried - {layout.request}))
+    old = (
+        at for at in sorted(layout.carried) if not (at == layout.request and is_persons_message(steps[at]))
+    )
+    edits += Pruner(history).make_stubs(steps[at] for at in old)
     if layout.seen > layout.cut and layout.excerpt:
         edits += excerpter.cut_results_by_estimate(steps[layout.seen - 1], *layout.excerpt)
     if layout.seen > layout.cut and (caps.result_tokens, caps.images) != (None, None):
@@ -138,7 +149,22 @@ def _make_edits(history: History, layout: Layout, pruner: Pruner, *, has_words: 
     for position in layout.capped if caps.text_tokens is not None else ():
         if not (has_words and position == layout.request):
             edits += excerpter.cut_texts(steps[position], caps.text_tokens or 0)
-    return edits
+    return edits + [
+        edit for at in _find_cut_off_replies(history, layout) for edit in pruner.stub_words(steps[at])
+    ]
+
+
+def _find_cut_off_replies(history: History, layout: Layout) -> Iterator[int]:
+    """Find the carried replies whose answer leaves. A later "yes" would seem to answer them."""
+    for position in sorted(layout.carried):
+        step, following = history.steps[position], position + 1
+        is_answered = following >= layout.cut or following in layout.carried or following == layout.repeated
+        last = history.sent.passages[max(step.messages)]
+        ends_with_results = (
+            bool(last) and all(passage.kind != "assistant" for passage in last) and step.results
+        )
+        if not (is_answered or ends_with_results or history.sent.ties.leader in step.messages):
+            yield position
 
 
 def _separate_request(history: History, layout: Layout, loose: dict[int, list[Place]]) -> Passage | None:
@@ -164,58 +190,6 @@ def _cut_words(history: History, words: Passage, caps: Caps, originals: list[Pas
         return words.text
     originals.append(words)
     return excerpt
-
-
-def _order_around_summary(history: History, layout: Layout, summary: str, words: str | None) -> list[Origin]:
-    """Order what stays: fixed steps, the summary, carried steps and the request, and the tail."""
-    sent, steps = history.sent, history.steps
-    tail = {index for step in steps[layout.cut :] for index in step.messages}
-    tail_begins = min(tail, default=len(sent.messages))
-    for step in (step for step in sent.steps if step.role == "fixed"):
-        if step.messages[0] > tail_begins or (
-            step is sent.steps[-1] and sent.format.must_be_last(sent.messages[-1])
-        ):
-            tail.update(step.messages)
-    request = [] if layout.repeated is None else [steps[layout.repeated].messages[0]]
-    carried = (index for position in layout.carried for index in steps[position].messages)
-    after = [*sorted([*carried, *request]), *sorted(tail)]
-
-    before: list[int] = []
-    moved: list[int] = []
-    for step in list_standing(history, layout.seen):
-        if (index := step.messages[0]) not in tail:
-            follows_user = sent.format.system_follows_user and index > history.opening
-            is_system = sent.messages[index].get("role") in ("system", "developer")
-            (moved if follows_user and is_system else before).extend(step.messages)
-    if moved:
-        after = _place_system_messages(history, after, moved, request)
-    return [
-        *before,
-        ("summary", summary),
-        *(("user", words) if words and [i] == request else i for i in after),
-    ]
-
-
-def _place_system_messages(
-    history: History, order: list[int], moved: list[int], request: list[int]
-) -> list[int]:
-    """Put system messages in front of the first reply. One that the next user message clears goes later."""
-    are_users = [[index] == request or history.sent.messages[index].get("role") == "user" for index in order]
-    expiring = {hold.place[0] for hold in history.sent.ties.holds}
-    slots: defaultdict[int, list[int]] = defaultdict(list)
-    for index in moved:
-        earlier = (
-            [at + 1 for at, kept in enumerate(order) if kept < index and are_users[at]]
-            if index in expiring
-            else []
-        )
-        slot = max(earlier, default=0)
-        while slot < len(order) and are_users[slot]:
-            slot += 1
-        slots[slot].append(index)
-    return [
-        index for slot in range(len(order) + 1) for index in (*slots.get(slot, ()), *order[slot : slot + 1])
-    ]
 
 
 def _mend_citations(history: History, entries: list[_Entry], unsigned: set[int]) -> list[_Entry]:

@@ -17,6 +17,7 @@ _STUB = re.compile(rf"\[pruned [^\n]{{0,2000}}; recall ({REF_PATTERN})\]\s*+\Z")
 _EXCERPT = re.compile(rf"\[excerpt of [^\n]{{0,2000}}; recall ({REF_PATTERN})\]\n")
 _GAP = re.compile(r"\n?\[… [\d,]+ characters left out …\]\n?")
 _ATTACHMENT = "[excerpt of an attachment"
+_WORDS = "[pruned words of an earlier reply, whose answer is in the summary"
 _JSON_ARGUMENT = "[excerpt of a JSON argument"
 
 
@@ -48,6 +49,10 @@ def write_attachment_stub(result: Result, media: Passage) -> str:
     """Write the stub of one image inside a result, from the line by which the result names it."""
     end = result.text.index(f" {media.ref}]")
     return f"[pruned {result.text[result.text.rindex('[', 0, end) + 1 : end]}; recall {media.ref}]"
+
+
+def write_words_stub(words: Passage) -> str:
+    return f"{_WORDS}; recall {words.ref}]"
 
 
 def write_media_stub(media: Passage) -> str:
@@ -89,7 +94,8 @@ def _find_stand_in(passage: Passage) -> re.Match[str] | None:
     """Match the stub or the excerpt's label that a passage is or begins with. It captures the ref."""
     lead = passage.lead if isinstance(passage, Result) else ""
     found = _match_stand_in(passage.text, len(lead) + 1 if lead else 0)
-    return found if found and (found.re is _EXCERPT or passage.kind in ("result", "user")) else None
+    may_be_stub = passage.kind in ("result", "user") or passage.text.startswith(_WORDS)
+    return found if found and (found.re is _EXCERPT or may_be_stub) else None
 
 
 def find_stub_refs(steps: Sequence[Step]) -> Iterator[str]:
@@ -116,7 +122,7 @@ def _restore_passage(passage: Passage, originals: Mapping[str, str]) -> Passage:
     if found is None:
         return passage
     ref, is_excerpt = found[1], found.re is _EXCERPT
-    if is_excerpt and not isinstance(passage, Result):
+    if not isinstance(passage, Result) and (is_excerpt or passage.kind != "user"):
         return _restore_text(passage, found, originals)
     if ref not in originals:
         return replace(passage, typed="", place=None, kind="host" if passage.kind == "user" else passage.kind)

@@ -130,6 +130,24 @@ def _read_reply(builder: StepBuilder, index: int, content: Any) -> None:
     builder.add_reply(index, add_calls_in_text(passages), joins=True)
     for call_id in answered:  # also by results that were read as JSON
         builder.ties.note_sequel(call_id, index)
+    if answered:
+        builder.ties.detachable += _find_detachable(index, content)
+
+
+def _find_detachable(index: int, content: Any) -> list[Place]:
+    """Find the hosted calls that a reply holds together with a result that can neither shrink nor stand."""
+    blocks = [pair for pair in walk_blocks(content, (index, "content")) if isinstance(pair[1], dict)]
+    own = [pair for pair in blocks if get_block_type(pair[1].get("caller")) in ("", "direct")]
+    calls = {
+        to_text(block.get("id")): place for place, block in own if block.get("type") == "server_tool_use"
+    }
+    return [
+        place
+        for at, block in own
+        if BLOCKS.get(get_block_type(block)) == Treatment("result")
+        and to_text(block.get("tool_use_id")) in calls
+        for place in (calls[to_text(block["tool_use_id"])], at)
+    ]
 
 
 def _guess_treatment(kind: str, block: Any) -> Treatment:

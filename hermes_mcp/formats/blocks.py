@@ -152,8 +152,9 @@ class BlockFormat(Format):
             return excerpt
         if not isinstance(old.get("text"), str):
             return self.write_text_block(excerpt)
-        # These count characters or tokens of the whole text.
-        return old | {key: [] for key in ("annotations", "logprobs") if old.get(key)} | {"text": excerpt}
+        # These are about the whole text.
+        emptied: dict[str, Any] = {key: [] for key in ("annotations", "logprobs") if old.get(key)}
+        return {key: old[key] for key in old if key != "citations"} | emptied | {"text": excerpt}
 
     def write_arguments(self, old: Any, arguments: dict[str, Any]) -> Any:
         return to_text(arguments) if isinstance(old, str) else arguments

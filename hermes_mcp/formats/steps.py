@@ -121,6 +121,9 @@ class StepBuilder:
 
     def build_steps(self) -> list[Step]:
         """Return the steps. A reply of thinking alone joins the one before, since an edit removes it."""
+        if self._signed and self._signed.calls:  # their results must be able to shrink, so it is only carried
+            self._signed.role, self.ties.leader = "assistant", self._signed.messages[0]
+            self.ties.hold("compaction", "", (self.ties.leader,))
         steps: list[_OpenStep] = []
         for step in self._steps:
             only_thinks = step.role == "assistant" and all(

@@ -37,6 +37,10 @@ class Ties:
         self.ties: list[Tie] = []
         self.holds: list[Hold] = []
         self.has_citations = False
+        self.leader: int | None = None
+        """The message with the provider's own compaction, if its step has calls. It precedes our summary."""
+        self.detachable: list[Place] = []
+        """Blocks that cannot shrink, and that a carried step is valid without."""
         self._current: dict[tuple[str, str], Hold] = {}
         self._made: dict[str, tuple[Call, int]] = {}
         """By id, each call that a later step may refer to, with the index of its message."""

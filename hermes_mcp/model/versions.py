@@ -32,6 +32,8 @@ class Caps:
     """How many stay in the latest request."""
     text_tokens: int | None = None
     """For each huge paste, reply or argument."""
+    drops_thinking: bool = False
+    """Signed thinking goes even if nothing else is edited."""
 
     def __bool__(self) -> bool:
         return self != Caps()

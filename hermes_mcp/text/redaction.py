@@ -9,6 +9,7 @@ long text is searched a window at a time, so that other threads get to run.
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from itertools import cycle
 from typing import AnyStr
 
 from hermes_mcp.model.conversation import Call, Passage, Step
@@ -79,6 +80,9 @@ _POSITIONS = {
         rb"pass(?:wd(?<=htpasswd) -[a-z]{0,4}b[a-z]{0,4} (?:[^\s;|&]{1,100}+ ){1,2}[\"']?"
         rb"|:(?:(?<=-pass pass:)|(?<=in pass:)|(?<=out pass:)))([^\s\"'`;|&<>]{4,200}+)"
     ),
+    "user and password as a pair": (
+        rb"auth(?:\(| ?= ?(?:\w{0,30}auth)?\()[\"'][^\"'\n]{1,100}+[\"'], ?[\"']([^\"'\n]{6,200}+)[\"']\)"
+    ),
     "signed URL": rb"sig(?<=[?&-]sig)(?:nature)?=([\w%+/-]{20,}+)",
     "webhook": rb"://(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/([\w/-]{20,}+)",
 }
@@ -116,6 +120,8 @@ _PIPED = re.compile(
     rb"echo (?:-n )?%s ?\|[^\n|]{0,120}?" % _ARGUMENT
     + rb"(?:-password-stdin|-with-token|secret (?:set|put|create)|chpasswd|sudo -s)"
 )
+_INSERT = re.compile(rb"insert into [^\s(]{1,100}+ ?\(([^()]{1,500}+)\)\s{0,20}+values ?\(([^\n]{1,2000}+)")
+_SQL_VALUE = re.compile(r"\s*+(?:'((?:[^']|'')*+)'|(?:[^,()']|\([^()]*+\))*+)\s*+(?:,|\)(?:\s*+,\s*+\()?)")
 _ACCOUNT_STATEMENT = re.compile(
     r"\b(?:(?:create|alter) (?:user|role)|grant|connect to)\b[^;]*\Z", re.IGNORECASE
 )
@@ -142,7 +148,7 @@ _LINKS = {
     ),
     "assigned": (
         rb"\\?[\"'`*]{0,2}\]?[ \t]{0,20}+(?::=|=>|\?=|:-(?=[^\s}]{1,200}+\})|[:=](?!=))\*{0,2}[ \t]{0,20}+"
-        rb"(?:(?<==)\r?\n {1,20}+(?=[\"']))?|>"
+        rb"(?:(?<==)\r?\n {1,20}+(?=[\"'])|[|>][+-]?\r?\n {1,40}+(?=\S{6,500}+(?:\r?\n|\Z)))?|>"
     ),
     "element": rb"%(q)s>",
     # get("API_KEY", x)    setPassword(x)    env.API_KEY || x    password == x
@@ -340,6 +346,19 @@ def _find_account_passwords(text: str, matches: Matches) -> Iterator[Span]:
     return _find_positioned(text, (match for match in matches if is_sql(match.start())))
 
 
+def _find_inserted_values(text: str, matches: Matches) -> Iterator[Span]:
+    """Yield the values that an INSERT gives to columns with telling names."""
+    for match in matches:
+        columns = [name.strip(' \n\t"`[]') for name in text[slice(*match.span(1))].split(",")]
+        position, end = match.span(2)
+        for name in cycle(columns):
+            if not (value := _SQL_VALUE.match(text, position, end)):
+                break
+            if value[1] and is_secret(name, value[1], is_literal=True):
+                yield value.span(1)
+            position = value.end()
+
+
 def _find_values_before_names(text: str, matches: Matches) -> Iterator[Span]:
     for match in matches:
         start, end = match.span("quoted" if match["quote"] else "bare")
@@ -369,6 +388,7 @@ _FINDERS: dict[re.Pattern[bytes], Callable[[str, Matches], Iterator[Span]]] = {
     **dict.fromkeys([*_POSITIONED, _PIPED], _find_positioned),
     _FLAG: _find_flag_values,
     _IDENTIFIED_BY: _find_account_passwords,
+    _INSERT: _find_inserted_values,
     _VALUE_FIRST: _find_values_before_names,
     **dict.fromkeys(_NAMED, _find_named_values),
 }

@@ -229,3 +229,19 @@ async def test_counts_do_not_depend_on_what_the_store_holds(compress, first):
         assert (await compress(messages, session_id="s", trigger_tokens=10**6)).tokens_before == tokens_of(
             messages
         )
+
+
+async def test_beside_a_given_tail_the_summary_gives_way_to_the_trigger(compress):
+    turns = [turn for n in range(300) for turn in (user(filler(100, n)), reply("Noted."))]
+
+    result = await compress(
+        history("openai", *turns, user(filler(9_000))), trigger_tokens=15_000, tail_tokens=3_000
+    )
+
+    assert result.tokens_after <= 13_500 and excerpts_in(result.messages) == []
+
+
+async def test_huge_thinking_goes_for_the_target_even_if_nothing_else_does(compress):
+    sent = history("anthropic", REQUEST, *work(1, thinking=filler(9_000)))
+
+    assert (await compress(sent, target_tokens=3_000)).messages == history("anthropic", REQUEST, *work(1))

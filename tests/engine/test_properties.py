@@ -115,11 +115,11 @@ async def test_compacting(compactor, format, turns, tail_tokens, target_tokens):
     assert sent == messages
     check_common(result, messages, format)
     await check_nothing_is_lost(compactor, turns, result)
+    requests = [user("Start."), *(turn for turn in turns if turn.role == "user")]
     for kept in without_thinking(result.messages):
         assert result.summary in strings(kept) or any(
-            has_shape_of(kept, m) for m in without_thinking(messages)
+            has_shape_of(kept, m) for m in [*without_thinking(messages), *history(format, requests[-1])]
         )
-    requests = [user("Start."), *(turn for turn in turns if turn.role == "user")]
     for turn in (requests[-1], *(turn for turn in turns if turn.role == "system")):
         if format != "bedrock":  # where a request may share its message with results
             assert all(message in result.messages for message in history(format, turn))

@@ -357,3 +357,75 @@ async def test_a_retry_on_a_summary_and_its_request_alone_keeps_the_request():
 
     assert again[0].messages == again[1].messages
     assert again[1].messages[1:] == history("openai", request)
+
+
+@pytest.mark.parametrize("format", ["anthropic", "responses"])
+async def test_a_later_yes_does_not_seem_to_answer_a_carried_question(compactor, compress, format):
+    tools, question = [{"name": "sql", "input_schema": {}}], "Shall I drop the users table?"
+    listing = {
+        "anthropic": said({"type": "mcp_tool_listing", "mcp_server_name": "db", "tools": tools}),
+        "responses": {"type": "mcp_list_tools", "id": "l", "server_label": "db", "tools": tools},
+    }[format]
+    turns = [
+        reply(question),
+        user("No, never."),
+        *work(9),
+        reply(f"{filler(2_000)} Run the tests?"),
+        user("Yes."),
+    ]
+    sent = [*history(format, REQUEST), listing, *history(format, *turns)]
+
+    result = await compress(sent, format=format)
+
+    assert result.messages[1] == listing and question not in text_of(result.messages[1:])
+    assert await compactor.recall(ref=refs_in(result.messages[2])[0]) == question
+    assert (await compress(result.messages, format=format)).reason == "already_compacted"
+
+
+async def test_a_web_search_does_not_come_along_with_a_tool_search(compress):
+    def hosted(name, kind, content):
+        made = {"type": "server_tool_use", "id": name, "name": name, "input": {}}
+        return [made, {"type": kind, "tool_use_id": name, "content": content}]
+
+    found = {
+        "type": "tool_search_tool_search_result",
+        "tool_references": [{"type": "tool_reference", "tool_name": "pay"}],
+    }
+    hit = {
+        "type": "web_search_result",
+        "title": "Fees",
+        "url": "https://a.test",
+        "encrypted_content": "QUJD" * 9_000,
+    }
+    loading = hosted("tool_search_tool_bm25", "tool_search_tool_result", found)
+    step = said(*hosted("web_search", "web_search_tool_result", [hit]), *loading)
+
+    result = await compress(
+        [*history("anthropic", user("Look.")), step, *history("anthropic", REQUEST, *work(9))]
+    )
+
+    assert result.messages[1] == said(*loading)
+
+
+@pytest.mark.parametrize("later_steps", [0, 9])
+async def test_the_results_of_calls_beside_a_providers_compaction_shrink(compress, later_steps):
+    first = said({"type": "compaction", "content": "So far.", "signature": "c2ln"}, use("ls"))
+    sent = [first, asked(answer("ls", filler(9_000))), *history("anthropic", *work(later_steps))]
+
+    result = await compress(sent, target_tokens=1_500)
+
+    assert result.messages[0] == first and result.tokens_after <= 1_500
+    assert faults(result.messages, "anthropic") == []
+
+
+async def test_the_removal_of_a_tool_stays_behind_the_search_that_loaded_it(compress):
+    loading = [said(use("s", "search")), asked(answer("s", [{"type": "tool_reference", "tool_name": "pay"}]))]
+    removal = {
+        "role": "system",
+        "content": [{"type": "tool_removal", "tool": {"type": "tool_reference", "name": "pay"}}],
+    }
+    sent = [*history("anthropic", REQUEST), *loading, *history("anthropic", *work(3)), removal]
+
+    result = await compress([*sent, *history("anthropic", *work(9, start=3))])
+
+    assert result.messages[2:5] == [*loading, removal]

@@ -136,7 +136,7 @@ class FaultyStore:
     async def recall(self, ref):
         raise NotFoundError(ref)
 
-    def newly_archived(self):
+    def read_archived(self, session_id, known):
         return {}
 
 

@@ -145,3 +145,12 @@ async def test_notes_on_a_damaged_version_are_warned_and_keep_what_is_left(datab
     summary = await compactor.get_summary(session_id="work")
     assert [notice.code for notice in result.warnings] == ["damaged_version"]
     assert (PIN in summary) == ("Booked Ghent." in summary) == (part != "summary")
+
+
+async def test_a_repeated_call_mends_the_originals_that_its_summary_points_to(database, store):
+    arguments = {"session_id": "work", "messages": history("a", 6), "tail_tokens": 0}
+    await Compactor().compress_context(**arguments)
+    for ref in store.read_session("work").refs:
+        harm_sqlite(database, flip_byte, "original", ref)
+    await Compactor().compress_context(**arguments)
+    assert database.find_damage() == []

@@ -304,3 +304,16 @@ def test_the_value_of_a_pair_in_a_calls_arguments_goes():
 def test_a_clean_step_is_returned_as_it_is():
     for step in steps("Log in", {"key": "Enter", "max_tokens": 100}, "ok"):
         assert redact_step(step) is step
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "INSERT INTO users (id, name, password) VALUES (now(), 'ada', 'NULL'), (2, 'o''b, c', '{}');",
+        "db:\n  password: |\n    {}\n  port: 5432",
+        "requests.get(url, auth=('ada', '{}'))",
+        'session.auth = HTTPBasicAuth("ada", "{}")',
+    ],
+)
+def test_a_value_that_only_its_position_names_is_redacted_alone(form):
+    assert redact(form.format("q7Xv9LmT2rKp8ZbW4nYc")) == form.format(REDACTED)
