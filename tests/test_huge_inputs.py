@@ -5,7 +5,8 @@ import pytest
 from bench.stalls_inputs import make_exchange, surround
 from hermes_mcp import Compactor
 from hermes_mcp.events.calls import find_command, find_touches
-from hermes_mcp.formats.blocks import read_call
+from hermes_mcp.formats import parse_messages
+from hermes_mcp.formats.passages import read_call
 from hermes_mcp.formats.speakers import read_user_text
 from hermes_mcp.hosts.codex.log import READER as CODEX
 from hermes_mcp.model.conversation import Step, make_passage
@@ -17,6 +18,7 @@ from hermes_mcp.summary.render import escape_structure, render_quotes
 from hermes_mcp.summary.words import split_quotes, trim_quotes
 from hermes_mcp.text.language import normalize
 from hermes_mcp.text.markdown import parse_narrative
+from tests.support.histories import call, history, reply
 
 LONG = 300_000
 
@@ -154,3 +156,12 @@ async def test_a_new_to_do_list_drops_what_was_open_and_keeps_what_was_done():
 
     summary = await summarize([*plan(alpha="completed", beta="pending"), *plan(gamma="pending")])
     assert [f"Task {name}" in summary for name in ("alpha", "beta", "gamma")] == [True, False, True]
+
+
+def test_results_in_reverse_order_find_their_calls():
+    calls = [call("read", f"text {n}", id=f"c{n}") for n in range(60_000)]
+    made, *results = history("openai", reply("", *calls))
+
+    (step,) = parse_messages([made, *reversed(results)]).steps
+
+    assert [result.text for _, result in step.pair_calls()] == [one.result for one in calls]

@@ -11,7 +11,7 @@ from hermes_mcp.engine.stubs import (
     label_argument,
     label_result,
     label_text,
-    write_attachment_stub,
+    write_attachment_stubs,
     write_excerpt,
     write_media_stub,
 )
@@ -86,10 +86,13 @@ class Excerpter:
         shown = [(media, holder) for media, holder in _walk_images(step) if id(holder) not in cut]
         surplus = shown[: max(0, len(shown) - images)] if images is not None else []
         cut.update(id(holder) for media, holder in surplus if not media.place)
+        stubs = {
+            id(result): write_attachment_stubs(result) for result in step.results if surplus and result.media
+        }
         edits: list[Edit] = []
         for media, holder in surplus:
             if id(holder) not in cut:
-                stub = write_attachment_stub(holder, media) if holder else write_media_stub(media)
+                stub = stubs[id(holder)][media.ref] if holder else write_media_stub(media)
                 edits += self._pruner.stub_media(media, stub)
         for result, call in results:
             if id(result) in cut and isinstance(result, Result):

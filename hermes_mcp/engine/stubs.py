@@ -45,10 +45,9 @@ def write_excerpt(label: str, text: str, head: int, end: int) -> str:
     return f"{label}\n{text[:head]}\n{gap}\n{text[len(text) - end :]}"
 
 
-def write_attachment_stub(result: Result, media: Passage) -> str:
-    """Write the stub of one image inside a result, from the line by which the result names it."""
-    end = result.text.index(f" {media.ref}]")
-    return f"[pruned {result.text[result.text.rindex('[', 0, end) + 1 : end]}; recall {media.ref}]"
+def write_attachment_stubs(result: Result) -> dict[str, str]:
+    """Write, by ref, a stub for each image inside a result, from the line by which the result names it."""
+    return {ref: f"[pruned {kind}; recall {ref}]" for kind, ref in result.list_media()}
 
 
 def write_words_stub(words: Passage) -> str:

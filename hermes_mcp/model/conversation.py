@@ -19,7 +19,7 @@ Kind = Literal[
 """`user` text holds something that the person typed; `host` text only has the user's role."""
 
 REF_PATTERN = r"ref:[a-z][0-9]{15}"
-_MEDIA_LINE = re.compile(rf"^\[\w+ {REF_PATTERN}\]$", re.MULTILINE)
+_MEDIA_LINE = re.compile(rf"^\[(\w+) ({REF_PATTERN})\]$", re.MULTILINE)
 
 
 def make_ref(text: str) -> str:
@@ -103,7 +103,11 @@ class Result(Passage):
     @property
     def media_count(self) -> int:
         """How many images and files it names. Each follows it as a passage of its own."""
-        return len(_MEDIA_LINE.findall(self.text)) if " ref:" in self.text else 0
+        return len(self.list_media())
+
+    def list_media(self) -> list[tuple[str, str]]:
+        """List the type and the ref of each image and file that it names."""
+        return _MEDIA_LINE.findall(self.text) if " ref:" in self.text else []
 
 
 def make_passage(kind: Kind, text: str, place: Place | None = None, *, typed: str = "") -> Passage:

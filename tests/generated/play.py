@@ -100,7 +100,7 @@ class Play:
                 )
             )
             self._seen.append(with_later)
-            self._archived |= self.store.read_archived(result.session_id, self._archived)
+            self._archived |= self.store.read_archived(arguments["session_id"], self._archived)
             self._note(self._lost_originals(sent, messages))
             await self._open_refs(messages)
         if self.random.random() < 0.1:

@@ -81,7 +81,7 @@ def test_messages_that_carry_a_session_id_are_no_log():
         (b'[{"role": "user"}, "hello"]', r"messages\[1\] is not an object"),
         (b'[{"role": "user"}]\n[{"role": "user"}]', "line 1 is a list of its own"),
         (b'{"messages": []}\n{"messages": []}', "line 1 is a whole request"),
-        (b'{"contents": []}', "line 1 has no `role`"),
+        (b'{"turns": []}', "line 1 has no `role`"),
         (b'{"name": "orchard", "type": "module"}', "nothing in it has a `role`"),
         (b"42", "line 1 is not an object"),
         ('[\n{"role": "user", "content": "café"}]'.encode("cp1252"), "not UTF-8 text at line 2"),
