@@ -203,6 +203,9 @@ class _Planner:
         if has_same_cut and (included is matched or reason == "below_trigger"):
             return Leave(reason=reason, version=included)
         layout = self._lay_out_match()
+        # Rewound to the cut: the summary would end the history, and was written to have a tail behind it.
+        if layout.cut == len(self._history.steps) and matched.coverage.edge.end not in chains:
+            return Leave(reason=reason, version=included)
         rewritten = self._rewrite(layout, self._state.summaries[matched.number])
         return Reuse(rewritten=rewritten, version=matched, cut=layout.cut, reason=reason, update=None)
 

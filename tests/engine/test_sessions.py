@@ -7,6 +7,7 @@ from hermes_mcp.errors import NotFoundError
 from hermes_mcp.text.tokens import count_tokens
 from tests.support.histories import call, filler, history, reply, summaries_in, system, user, work
 from tests.support.scripted_model import Fail, summary
+from tests.support.validity import faults
 
 REQUEST = user("Find out why the importer drops rows.")
 
@@ -144,6 +145,17 @@ async def test_a_rewind_continues_from_the_last_version_that_matches(compress, f
     assert (lineage(result), codes(result)) == ((3, 1), ["history_diverged"])
     assert "Kestrel" not in result.summary
     assert "Never drop the table." in result.summary
+
+
+async def test_a_rewind_to_the_cut_is_compacted_anew_so_that_it_can_go_on(compress, format):
+    shared, answer = [REQUEST, *work(10)], reply("The parser skips short rows.")
+    budgets = {"session_id": "s", "tail_tokens": 10, "trigger_tokens": 4_000}
+    await compress(history(format, *shared, answer, user("Try Kestrel.")), **budgets)
+
+    result = await compress(history(format, *shared, answer), **budgets)
+
+    assert (result.status, lineage(result)) == ("compacted", (2, 1))
+    assert not faults(result.messages + history(format, user("Try Osprey.")), format)
 
 
 async def test_a_new_chat_updates_the_newest_summary_though_its_host_opens_it_the_same_way(compress, format):

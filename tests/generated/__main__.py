@@ -59,6 +59,8 @@ def main():
         batches = [pool.submit(play_seeds, *batch, arguments.dump) for batch in plan_batches(arguments)]
         for done, batch in enumerate(batches, 1):
             tally.add(batch.result())
+            for line in describe_failures(batch.result().failures, arguments.examples):
+                print(line, file=sys.stderr)
             if done % 20 == 0:
                 print(describe_counts(tally)[0], file=sys.stderr)
     cpu = os.times().children_user + os.times().children_system
