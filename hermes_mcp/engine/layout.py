@@ -62,7 +62,8 @@ def _must_keep_newest(history: History) -> bool:
     steps, sent = history.steps, history.sent
     if steps[-1].awaits_result or find_carried(history, len(steps), len(steps)):
         return True
-    if steps[-1].role != "assistant":
+    # A provider's own compaction is a reply too, though it is not among the steps.
+    if "assistant" not in (steps[-1].role, sent.messages[-1].get("role")):
         return False
     fixed = list_standing(history, len(steps)) if sent.format.system_follows_user else []
     moves_system = any(step.messages[0] > history.opening for step in fixed)

@@ -193,10 +193,12 @@ def _cut_words(history: History, words: Passage, caps: Caps, originals: list[Pas
 
 
 def _mend_citations(history: History, entries: list[_Entry], unsigned: set[int]) -> list[_Entry]:
-    """Mend the citations, and add each message that changes to those whose signatures no longer hold."""
+    """Mend the citations. Add the first message that changes, and all later ones, to `unsigned`."""
     mended = history.sent.format.mend_citations(history.sent.messages, [message for message, _ in entries])
+    follows_edit = False
     for new, (old, origin) in zip(mended, entries, strict=True):
-        if new is not old and isinstance(origin, int):
+        follows_edit = follows_edit or new is not old
+        if follows_edit and isinstance(origin, int):
             unsigned.add(origin)
     return [(new, origin) for new, (_, origin) in zip(mended, entries, strict=True)]
 

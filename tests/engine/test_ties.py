@@ -217,6 +217,21 @@ async def test_citations_are_renumbered_or_archived_when_documents_leave(compact
     assert "other fields of a message" in await compactor.recall(query="start_char_index", session_id="s")
 
 
+async def test_no_signed_thinking_follows_a_citation_that_a_replay_mends(compress):
+    sent = [
+        asked(document("Old"), text("Read.")),
+        *history("anthropic", *work(9), reply("Read."), user("So?")),
+    ]
+    await compress(sent, session_id="s")
+    thinking = {"type": "thinking", "thinking": "Hm.", "signature": "c2ln"}
+    sent += [said(text("So.", citations=[cite(0, "Old")])), asked(text("And?")), said(thinking, text("Yes."))]
+
+    result = await compress(sent, session_id="s", trigger_tokens=3_500)
+
+    assert result.version == 1
+    assert result.messages[-3:] == [said(text("So.")), asked(text("And?")), said(text("Yes."))]
+
+
 async def test_pruning_a_search_result_takes_its_citations_along(prune):
     found = {"type": "search_result", "source": "kb://7", "title": "Fees", "content": [text(filler(400))]}
     citation = {
@@ -311,6 +326,16 @@ async def test_a_moved_system_message_is_valid_whatever_comes_next(compress, tai
     result = await compress(sent, tail_tokens=tail_tokens, format="anthropic")
 
     assert sent[1] in result.messages
+    assert faults([*result.messages, *history("anthropic", user("More."))], "anthropic") == []
+
+
+async def test_a_moved_system_message_is_valid_when_a_providers_compaction_ends_the_history(compress):
+    sent = history("anthropic", REQUEST, system("Answer in Dutch."), *work(9), reply("Goed."), user("Next."))
+    sent.append(said({"type": "compaction", "content": "So far."}, text("Done.")))
+
+    result = await compress(sent, tail_tokens=0)
+
+    assert result.status == "compacted"
     assert faults([*result.messages, *history("anthropic", user("More."))], "anthropic") == []
 
 

@@ -6,6 +6,8 @@ from tests.support.validity.common import blocks_of, objects
 
 # Known only once an update has replaced the request's tools.
 _ALL_TOOLS = ("configuration", "tools")
+# It only parts two configuration updates, and may leave with either.
+_SEPARATOR = "[turns left out]"
 
 
 def standing_state(messages, format):
@@ -37,7 +39,7 @@ def _instructions(messages):
         for message in messages
         if message.get("role") in ("system", "developer") and message.get("clear_at") != "next_user_message"
         for block in blocks_of(message)
-        if "text" in block
+        if block.get("text", _SEPARATOR) != _SEPARATOR
     }
 
 
