@@ -57,7 +57,7 @@ def find_loose_blocks(
 ) -> dict[int, list[Place]]:
     """Find, by message, what does not come along.
 
-    That is a result whose call leaves or follows it, a search that cannot shrink, and words beside an upload.
+    That is a result whose call leaves or follows it, whatever is detachable, and words beside an upload.
     """
     ties, positions = history.sent.ties, history.positions
     leader = None if ties.leader is None else positions.get(ties.leader)

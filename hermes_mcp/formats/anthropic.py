@@ -79,17 +79,17 @@ class Anthropic(BlockFormat):
 
     def read(self, builder: StepBuilder, index: int, message: Message) -> None:
         role, content = message.get("role"), message.get("content")
-        is_compaction = _has_compaction(content)
+        compaction = _find_compaction(index, content)
         if role in SYSTEM_ROLES:
             builder.add("fixed", index, read_content("system", content, (index, "content")))
             if message.get("clear_at") == "next_user_message":
                 builder.ties.hold_until_user_message(index)
-        elif role in USER_ROLES and not is_compaction:
+        elif role in USER_ROLES and not compaction:
             read_user(builder, index, message)
         else:
             _read_reply(builder, index, content)
-            if is_compaction:
-                builder.mark_reply_fixed()
+            if compaction:
+                builder.mark_reply_fixed(compaction)
 
     def strip_thinking(self, message: Message) -> Message | None:
         # A signature covers everything before it, so after an edit the provider refuses the block.
@@ -101,11 +101,12 @@ class Anthropic(BlockFormat):
         return [_mend_message(message, sources) for message in kept]
 
 
-def _has_compaction(content: Any) -> bool:
-    """Tell whether there is a compaction block that did not fail. One with no content changes nothing."""
-    return has_block(content, "compaction") and any(
-        get_block_type(block) == "compaction" and block.get("content") is not None for block in content
-    )
+def _find_compaction(index: int, content: Any) -> Place | None:
+    """Find a compaction block that did not fail. One with no content changes nothing."""
+    for place, block in walk_blocks(content, (index, "content")) if has_block(content, "compaction") else ():
+        if get_block_type(block) == "compaction" and block.get("content") is not None:
+            return place
+    return None
 
 
 def _read_reply(builder: StepBuilder, index: int, content: Any) -> None:

@@ -126,7 +126,7 @@ class Responses(BlockFormat):
             _read_output(builder, index, item, treatment)
         elif treatment.kind == "compaction":
             builder.add_reply(index, [], joins=False)
-            builder.mark_reply_fixed()
+            builder.mark_reply_fixed((index,))
         elif treatment.is_standing and item["type"] != "mcp_list_tools":  # which is part of a reply
             builder.add("fixed", index, [make_passage("system", to_text(item))])
             for setting in _list_settings(index, item):

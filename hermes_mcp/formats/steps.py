@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from hermes_mcp.formats.ties import Ties
-from hermes_mcp.model.conversation import Call, Kind, Passage, Result, Step
+from hermes_mcp.model.conversation import Call, Kind, Passage, Place, Result, Step
 from hermes_mcp.results import Notice
 
 
@@ -25,6 +25,7 @@ class StepBuilder:
         self._steps: list[_OpenStep] = []
         self._reply: _OpenStep | None = None
         self._signed: _OpenStep | None = None
+        self._compaction: Place = ()
         self._orphans: list[int] = []
         self._callers: dict[str, int] = {}
         """A call's id, to the position of the last step that made it."""
@@ -67,11 +68,13 @@ class StepBuilder:
         """Say that the current reply may have calls that only the provider can see."""
         self._steps[-1].hides_calls = True
 
-    def mark_reply_fixed(self) -> None:
-        """Keep the current reply for good. It supersedes any that was fixed before it."""
+    def mark_reply_fixed(self, compaction: Place) -> None:
+        """Keep the current reply for its compaction, which supersedes any before it."""
         if self._signed:
             self._signed.role = "assistant"
-        self._signed = self._steps[-1]
+            # Were its step carried, the old compaction would come to lie behind the new, and undo it.
+            self.ties.detachable.append(self._compaction)
+        self._signed, self._compaction = self._steps[-1], compaction
         self._signed.role = "fixed"
 
     def answer(self, index: int, *, call_id: str = "", tool: str = "") -> tuple[int | None, Call | None]:

@@ -40,7 +40,7 @@ class Ties:
         self.leader: int | None = None
         """The message with the provider's own compaction, if its step has calls. It precedes our summary."""
         self.detachable: list[Place] = []
-        """Blocks that cannot shrink, and that a carried step is valid without."""
+        """What a carried step leaves behind: blocks that cannot shrink, and superseded compactions."""
         self._current: dict[tuple[str, str], Hold] = {}
         self._made: dict[str, tuple[Call, int]] = {}
         """By id, each call that a later step may refer to, with the index of its message."""

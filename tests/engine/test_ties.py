@@ -3,7 +3,18 @@
 import pytest
 
 from hermes_mcp import Compactor
-from tests.support.histories import call, filler, history, refs_in, reply, system, text_of, user, work
+from tests.support.histories import (
+    call,
+    filler,
+    history,
+    refs_in,
+    reply,
+    summaries_in,
+    system,
+    text_of,
+    user,
+    work,
+)
 from tests.support.validity import faults
 
 REQUEST = user("Ship the release.")
@@ -441,6 +452,33 @@ async def test_the_results_of_calls_beside_a_providers_compaction_shrink(compres
 
     assert result.messages[0] == first and result.tokens_after <= 1_500
     assert faults(result.messages, "anthropic") == []
+
+
+def compaction_and_search(format, number):
+    """A provider's compaction, and the search for a tool that follows it in the same reply."""
+    id, name = f"search_{number}", f"tool_{number}"
+    if format == "responses":
+        tool = {"type": "function", "name": name}
+        return [
+            {"type": "compaction", "encrypted_content": f"sealed{number}"},
+            {"type": "tool_search_call", "call_id": id, "arguments": {}, "execution": "client"},
+            {"type": "tool_search_output", "call_id": id, "tools": [tool], "execution": "client"},
+        ]
+    return [
+        said({"type": "compaction", "content": f"sealed{number}"}, use(id, "find_tools")),
+        asked(answer(id, [{"type": "tool_reference", "tool_name": name}])),
+    ]
+
+
+@pytest.mark.parametrize("format", ["anthropic", "responses"])
+async def test_a_superseded_compaction_is_not_carried_behind_the_new_one(compress, format):
+    sent = [*history(format, REQUEST), *compaction_and_search(format, 1), *compaction_and_search(format, 2)]
+
+    result = await compress([*sent, *history(format, *work(9))])
+
+    assert [name in text_of(result.messages) for name in ("tool_1", "sealed2")] == [True, True]
+    assert not any("sealed1" in text_of(m) for m in result.messages if not summaries_in([m]))
+    assert faults(result.messages, format) == []
 
 
 async def test_the_removal_of_a_tool_stays_behind_the_search_that_loaded_it(compress):
