@@ -5,9 +5,11 @@ made again while other sessions write. A full run is long, so choose with the op
 """
 
 import asyncio
+import sys
 import time
 from collections.abc import Sequence
 from itertools import product
+from statistics import median
 
 import click
 
@@ -15,6 +17,7 @@ from bench.product import scratch_compactor
 from bench.stalls_inputs import KINDS, PLACES, make_calls
 from bench.stalls_neighbours import measure_waits, write_notes
 from hermes_mcp.arguments import CompressArguments
+from hermes_mcp.server.process import GIL_TURN_SECONDS
 
 _MEGABYTE = 10**6
 _GROWTH_ALLOWANCE = 1.2
@@ -38,18 +41,27 @@ _HEADINGS = (
 )
 @click.option("--kind", "kinds", type=click.Choice(list(KINDS)), multiple=True, help="Default: all.")
 @click.option("--place", "places", type=click.Choice(list(PLACES)), multiple=True, help="Default: all.")
-def main(sizes: tuple[float, float], kinds: Sequence[str], places: Sequence[str]) -> None:
+@click.option(
+    "--repeats", type=click.IntRange(1), default=1, show_default=True, help="Take the median CPU of so many."
+)
+def main(sizes: tuple[float, float], kinds: Sequence[str], places: Sequence[str], repeats: int) -> None:
     small, large = sorted(round(size * _MEGABYTE) for size in sizes)
-    asyncio.run(report(kinds or list(KINDS), places or list(PLACES), small, large))
+    usual_turn = sys.getswitchinterval()
+    sys.setswitchinterval(GIL_TURN_SECONDS)  # as the server does
+    try:
+        asyncio.run(report(kinds or list(KINDS), places or list(PLACES), small, large, repeats))
+    finally:
+        sys.setswitchinterval(usual_turn)
 
 
-async def report(kinds: Sequence[str], places: Sequence[str], small: int, large: int) -> None:
+async def report(kinds: Sequence[str], places: Sequence[str], small: int, large: int, repeats: int) -> None:
     ratio_limit = _GROWTH_ALLOWANCE * large / small
     click.echo(f"Goals: a ratio of at most {ratio_limit:g}, and every wait under {_WAIT_LIMIT_SECONDS:g} s.")
     click.echo(_ROW.format(*_HEADINGS, "").rstrip())
     for kind, place in product(kinds, places):
         small_call, large_call = make_calls(kind, place, small, large)
-        small_cpu, large_cpu = await measure_cpu(small_call), await measure_cpu(large_call)
+        pairs = [(await measure_cpu(small_call), await measure_cpu(large_call)) for _ in range(repeats)]
+        small_cpu, large_cpu = map(median, zip(*pairs, strict=True))
         waits = await measure_waits(large_call)
         ratio, longest = large_cpu / small_cpu, (waits.other_process, waits.same_process, waits.event_loop)
         is_met = ratio <= ratio_limit and max(longest) < _WAIT_LIMIT_SECONDS

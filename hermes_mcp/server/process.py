@@ -20,13 +20,13 @@ logger = logging.getLogger("hermes_mcp")
 
 _HOUR, _DAY = 3_600, 86_400
 _INTERRUPTED = 130
-_GIL_TURN_SECONDS = 0.0005
+GIL_TURN_SECONDS = 0.0005
 """A quick call gives up the GIL dozens of times, and beside a compaction waits a turn to get it back."""
 
 
 def run(serve: Callable[[Compactor], Awaitable[None]]) -> NoReturn:
     log_to_stderr()
-    sys.setswitchinterval(_GIL_TURN_SECONDS)
+    sys.setswitchinterval(GIL_TURN_SECONDS)
     compactor = Compactor()
     if days := compactor.settings.store.retention_days:
         threading.Thread(target=_keep_expiring, args=(open_database(), days), daemon=True).start()
