@@ -85,7 +85,9 @@ async def test_a_wrong_key_ends_in_a_valid_history(settings, monkeypatch):
 
 async def test_an_overflow_is_split_and_ends_in_a_valid_history(settings, caplog):
     caplog.set_level("INFO", "hermes_mcp")
-    result = await compress(turns(2), settings, context_tokens=100_000, max_concurrent_requests=1)
+    # The refusal comes at once, and then this model would write for many minutes.
+    limits = {"context_tokens": 100_000, "max_concurrent_requests": 1, "deadline_seconds": 30}
+    result = await compress(turns(2), settings, **limits)
     assert "A request was too large" in caplog.text
     assert_valid(result)
 
