@@ -59,6 +59,16 @@ class SummarizerSettings(_Section):
     max_concurrent_requests: int = Field(default=16, ge=1)
     on_failure: Literal["fallback", "error"] = "fallback"
 
+    @property
+    def caps_arguments(self) -> bool:
+        """Whether `argument_chars` was set, which makes it a cap. The default is only the least."""
+        return "argument_chars" in self.model_fields_set
+
+    @property
+    def caps_results(self) -> bool:
+        """Whether `result_chars` was set, which makes it a cap. The default is only the least."""
+        return "result_chars" in self.model_fields_set
+
 
 class TranscriptSettings(_Section):
     folders: Texts = ()

@@ -1,3 +1,4 @@
+import re
 import tomllib
 from pathlib import Path
 
@@ -9,7 +10,23 @@ from hermes_mcp.settings import Settings, find_database_path, load_settings
 
 def test_the_example_file_holds_every_setting_at_its_default():
     example = Path(__file__).parents[1] / "config.example.toml"
-    assert tomllib.loads(example.read_text()) == Settings().model_dump(mode="json")
+    text = example.read_text()
+    uncommented = re.sub(r"(?m)^# (?=\w+_chars = )", "", text)
+    assert tomllib.loads(uncommented) == Settings().model_dump(mode="json")
+    copied = Settings.model_validate(tomllib.loads(text)).summarizer
+    assert (copied.caps_arguments, copied.caps_results) == (False, False)
+
+
+@pytest.mark.parametrize("source", ["file", "environment", "argument"])
+def test_a_length_that_is_set_is_a_cap_even_at_its_default(tmp_path, monkeypatch, source):
+    if source == "file":
+        (tmp_path / "config.toml").write_text("[summarizer]\nresult_chars = 3000")
+    if source == "environment":
+        monkeypatch.setenv("HERMES_MCP_SUMMARIZER__RESULT_CHARS", "3000")
+    overrides = {"summarizer": {"result_chars": 3_000}} if source == "argument" else None
+    found = load_settings(tmp_path, overrides).summarizer
+    assert (found.result_chars, found.caps_results) == (3_000, True)
+    assert (found.argument_chars, found.caps_arguments) == (500, False)
 
 
 def test_an_argument_wins_over_the_environment_and_that_over_the_file(tmp_path, monkeypatch):

@@ -36,7 +36,7 @@ def test_each_entry_names_its_step_and_its_source():
 def test_long_arguments_and_results_keep_their_ends_within_the_settings():
     history = exchange("write", {"content": "x" * 9_000, "path": "src/last.py"}, f"START{'y' * 9_000}END")
     for settings, arguments, results in (
-        ({}, 500, 3_000),
+        ({"argument_chars": 500, "result_chars": 3_000}, 500, 3_000),
         ({"argument_chars": 99, "result_chars": 50}, 99, 50),
     ):
         [chunk] = chunks(history, **settings)

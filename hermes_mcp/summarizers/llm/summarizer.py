@@ -60,18 +60,17 @@ class ModelSummarizer:
     async def _write(
         self, assignment: Assignment, replies: SavedReplies, tally: "_Tally", bill: Bill, deadline: float
     ) -> Narrative:
-        window = self._settings.context_tokens
+        window, is_guess = self._settings.context_tokens, False
         while True:
             try:
                 async with self._open_requests(bill, deadline) as requests:
                     prompter = await asyncio.to_thread(Prompter, window, assignment.focus)
-                    chunks = await asyncio.to_thread(
-                        split_chunks, assignment.steps, assignment.first_step, prompter.room, self._settings
-                    )
                     job = _Run(assignment, prompter, requests, replies, tally)
-                    return await job.write(chunks) if chunks else assignment.previous
+                    # To fill a window that is only a guess would invite another refusal.
+                    return await job.write(self._settings, fills_room=not is_guess)
             except WindowError as error:
                 window = _shrink_window(window, error)
+                is_guess = window != error.stated_window
                 if window < _SMALLEST_WINDOW:
                     raise
             _log.info("A request was too large. Trying as if summarizer.context_tokens were %d.", window)
@@ -117,9 +116,20 @@ class _Run:
         self._assignment, self._prompter, self._requests = assignment, prompter, requests
         self._replies, self._tally = replies, tally
 
-    async def write(self, chunks: Sequence[Chunk]) -> Narrative:
+    async def write(self, settings: SummarizerSettings, *, fills_room: bool) -> Narrative:
         previous = self._assignment.previous
         stored = [await self._list_entries(previous)] if previous.items or previous.file_notes else []
+        chunks = await asyncio.to_thread(
+            split_chunks,
+            self._assignment.steps,
+            self._assignment.first_step,
+            self._prompter.room,
+            settings,
+            listing_tokens=_count_listings(stored),
+            fills_room=fills_room,
+        )
+        if not chunks:
+            return previous
         if len(chunks) == 1 and chunks[0].tokens + _count_listings(stored) <= self._prompter.room:
             await self._tally.report()
             return await self._conclude(stored, chunks[0].text)
