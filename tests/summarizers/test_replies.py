@@ -28,7 +28,7 @@ FAILURES = {
     "reasoning in the text": (Say(f"<think>\n{GOOD}"), "no text", 2),
     "no sections": (Say("Sure! I will audit shard 3 next."), "not a summary", 2),
     "empty sections": (Say(summary(goal="")), "not a summary", 2),
-    "the template": (Say(summary(goal="What the user wants in the end")), "not a summary", 2),
+    "the template": (Say(summary(goal="The present task, and what counts as finished")), "not a summary", 2),
     "entries that do not exist": (Say(summary(goal="", keep="@1-5")), "not a summary", 2),
     "silent truncation": (Say(GOOD, input_tokens=1_024), "cut the prompt short", 1),
 }
