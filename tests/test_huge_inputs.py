@@ -4,14 +4,15 @@ import pytest
 
 from bench.stalls_inputs import make_exchange, surround
 from hermes_mcp import Compactor
-from hermes_mcp.events.calls import find_command, find_touches
+from hermes_mcp.events.calls import find_command_line
+from hermes_mcp.events.event import read_event
 from hermes_mcp.formats import parse_messages
 from hermes_mcp.formats.passages import read_call
 from hermes_mcp.formats.speakers import read_user_text
 from hermes_mcp.hosts.codex.log import READER as CODEX
-from hermes_mcp.model.conversation import Step, make_passage
+from hermes_mcp.model.conversation import Result, make_passage
 from hermes_mcp.model.memory import FileEntry, Memory
-from hermes_mcp.summarizers.extractive.stretch import split_statements
+from hermes_mcp.summarizers.extractive.statements import split_paragraphs
 from hermes_mcp.summarizers.notes import absorb_summary
 from hermes_mcp.summary.files import update_files
 from hermes_mcp.summary.render import escape_structure, render_quotes
@@ -31,6 +32,10 @@ def patch(text):
     return read_call("apply_patch", "", {"input": f"*** Begin Patch\n{text}"}, None)
 
 
+def finish(call):
+    return read_event(call, Result(kind="result", text="Exit code: 0", ref=""))
+
+
 def typed_in(text):
     [passage] = read_user_text(text)
     return passage.typed
@@ -45,22 +50,22 @@ async def summarize(messages):
 @pytest.mark.parametrize("filler", ["\n", " \n", " ", "EOF", "not EOF\n", "rm inner.py\n"])
 def test_commands_around_a_long_heredoc_are_read_and_its_body_is_not(filler):
     call = shell(f"cat <<'EOF' > made.txt\n{filler * LONG}.\n\tEOF\nrm old.py")
-    assert find_touches(call, None) == [("made.txt", "created"), ("old.py", "deleted")]
+    assert finish(call).touches == [("made.txt", "created"), ("old.py", "deleted")]
 
 
 @pytest.mark.parametrize("filler", ["a", "<<a ", "\n"])
 def test_a_heredoc_that_never_ends_leaves_the_commands_before_it(filler):
-    assert find_touches(shell(f"touch a.py; cat <<a{filler * LONG}."), None) == [("a.py", "created")]
+    assert finish(shell(f"touch a.py; cat <<a{filler * LONG}.")).touches == [("a.py", "created")]
 
 
 def test_a_command_that_looks_like_deeply_nested_json_is_taken_as_it_is():
     command = '["a",' + "[" * LONG
-    assert find_command(shell(command)) == command
+    assert find_command_line(shell(command)) == command
 
 
 def test_a_diff_is_read_past_an_endless_line_that_opens_as_a_header():
     call = patch(f"--- {'a' * LONG}\n--- a/app.py\n+++ b/app.py\n")
-    assert find_touches(call, None) == [("app.py", "edited")]
+    assert finish(call).touches == [("app.py", "edited")]
 
 
 async def test_an_endless_path_in_a_patch_is_not_listed():
@@ -72,7 +77,7 @@ async def test_an_endless_path_in_a_patch_is_not_listed():
 
 def test_of_many_files_with_one_name_the_newest_are_kept():
     calls = [patch(f"*** Add File: /p/{number}/index.ts") for number in range(30_000)]
-    files = update_files([], [(number, Step("assistant", (call,))) for number, call in enumerate(calls)])
+    files = update_files([], [(number, finish(call)) for number, call in enumerate(calls)])
     newest = range(29_000, 30_000)
     assert files == tuple(FileEntry(f"/p/{at}/index.ts", "created", calls[at].ref, at) for at in newest)
 
@@ -82,7 +87,7 @@ async def test_a_commit_message_is_found_after_many_that_never_end():
     messages = [
         message
         for command in [*(f"{unfinished}{number}" for number in range(10)), "git commit -m 'Mend the lease'"]
-        for message in make_exchange("bash", {"command": command})
+        for message in make_exchange("bash", {"command": command}, "Exit code: 0")
     ]
     assert "Committed: Mend the lease" in await summarize(messages)
 
@@ -135,7 +140,7 @@ def test_a_summary_is_absorbed_past_many_tags_that_never_end():
 
 
 def test_a_link_with_a_blank_label_is_no_statement():
-    assert split_statements("See:\n[ ](/a)\nDone.") == ["See:", "Done."]
+    assert [said for part in split_paragraphs("See:\n[ ](/a)\nDone.") for said in part] == ["See:", "Done."]
 
 
 def test_many_rollbacks_in_a_codex_log_each_take_back_their_turn():

@@ -40,7 +40,9 @@ def test_only_load_reads_the_store_and_only_commit_writes_it():
 
 
 def test_nothing_outside_its_package_knows_a_format_or_a_database():
-    private = re.compile(r"hermes_mcp\.(formats\.(?!(?:base|passages|speakers|ties)\.)\w+\.|store\.sqlite)")
+    private = re.compile(
+        r"hermes_mcp\.(formats\.(?!(?:base|passages|polls|speakers|ties)\.)\w+\.|store\.sqlite)"
+    )
     assert [
         (name, imported)
         for name, source in SOURCES.items()

@@ -10,8 +10,10 @@ from hermes_mcp.engine.lineage import Position, hash_step, locate
 from hermes_mcp.engine.request import CompactMessages, CompressRequest, Request, SaveNotes
 from hermes_mcp.engine.stubs import find_stub_refs, restore_step
 from hermes_mcp.errors import InputError, NotFoundError
+from hermes_mcp.events.log import Events
 from hermes_mcp.formats import ParsedMessages, parse_messages
 from hermes_mcp.formats.base import MessageCounter
+from hermes_mcp.formats.polls import mark_polls
 from hermes_mcp.model.conversation import REF_PATTERN, Step, make_passage, make_ref
 from hermes_mcp.model.memory import Memory, StepOutline, list_refs, rebuild_step
 from hermes_mcp.model.versions import Marker, Version, read_marker
@@ -42,6 +44,7 @@ class History:
     """A new summary must replace at least this many steps, because an old one is among them."""
     mentioned: frozenset[str]
     """The refs that stubs and unknown summaries point to."""
+    events: Events = field(default_factory=Events)
     descriptions: dict[int, str] = field(default_factory=dict)
     """What stubs and excerpts say of each result, by its identity, once that has been worked out."""
 
@@ -140,7 +143,7 @@ def _load_history(
     ]
     return History(
         sent=sent,
-        steps=restored,
+        steps=mark_polls(restored),
         counter=counter,
         message_counter=message_counter,
         costs=[message_counter.count(message) for message in sent.messages],

@@ -47,7 +47,8 @@ class Pruner:
         """Describe a result for its stub or its excerpt, once however many layouts are tried."""
         known = self.history.descriptions
         if id(result) not in known:
-            known[id(result)] = describe_result(call, result, self.history.counter.count_with_media(result))
+            event = self.history.events.read(call, result)
+            known[id(result)] = describe_result(call, event, self.history.counter.count_with_media(result))
         return known[id(result)]
 
     def count_result(self, result: Result) -> int:

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from hermes_mcp.engine.load import History
 from hermes_mcp.engine.rewrite import Rewritten
-from hermes_mcp.events.outcomes import read_outcome
 from hermes_mcp.formats import read_messages
 from hermes_mcp.model.conversation import Kind, Message, Step
 from hermes_mcp.model.memory import Ledger
@@ -30,12 +29,11 @@ def make_report(
 ) -> Report:
     """Report on the `kept` steps, and on the summarized ones by their `ledger` and what of it is `shown`."""
     # Stubs keep paths and error lines, so a pruned step counts as kept.
-    all_files = update_files(ledger.files, enumerate(kept))
-    files = update_files((), enumerate(kept)) if ledger.files else all_files
+    events = list(history.events.follow(enumerate(kept)))
+    all_files = update_files(ledger.files, events)
+    files = update_files((), events) if ledger.files else all_files
     files_in_context = max(len(files), shown.files + len(all_files) - len(ledger.files))
-    errors = {
-        read_outcome(call, result).error for step in kept for call, result in step.pair_calls() if result
-    } - {""}
+    errors = {event.error for _, event in events if event.outcome == "failed"} - {""}
     typed = sum(bool(passage.typed) for step in kept for passage in step.passages)
     sizes = (
         (p.kind, history.counter.count_passage(p)) for passages in history.sent.passages for p in passages

@@ -6,10 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from hermes_mcp.events.calls import describe_call, find_target
-from hermes_mcp.events.outcomes import read_outcome
+from hermes_mcp.events.event import ToolEvent, read_event
 from hermes_mcp.formats.passages import flatten
 from hermes_mcp.formats.speakers import read_user_text
 from hermes_mcp.model.conversation import REF_PATTERN, Call, Passage, Result, Step, join_fields, make_ref
+from hermes_mcp.summary.words import describe_relayed
 from hermes_mcp.text.language import clip
 from hermes_mcp.text.redaction import redact, redact_step
 
@@ -75,14 +76,17 @@ def describe_without_secrets(call: Call | None, limit: int) -> str:
     return describe_call(call, limit)
 
 
-def describe_result(call: Call | None, result: Result, tokens: int) -> str:
-    outcome = read_outcome(call, result)
-    if outcome.error and (clean := redact(result.text)) != result.text:
-        outcome = read_outcome(call, replace(result, text=clean))
-    status = "failed" if outcome.failed else "has errors" if outcome.error else "ok"
-    status = "running" if result.is_running else status
-    error = f"; {clip(outcome.error, 120)}" if outcome.error else ""
-    return f"{describe_without_secrets(call, 70)}: {status}, {tokens:,} tokens{error}"
+def describe_result(call: Call | None, event: ToolEvent, tokens: int) -> str:
+    """Describe a result by its call, its outcome if that is known, and what of it must outlive it."""
+    result = event.result
+    if result and (event.error or event.output.relayed) and (clean := redact(result.text)) != result.text:
+        event = read_event(event.call, replace(result, text=clean))
+    status = {"done": "ok, ", "unknown": ""}.get(event.outcome, f"{event.outcome}, ")
+    if event.outcome == "running" and event.job:
+        status = f"running as {event.job}, "
+    error = f"; {clip(event.error, 120)}" if event.outcome == "failed" and event.error else ""
+    relayed = f"; it {describe_relayed(event.output.relayed)}" if event.output.relayed else ""
+    return f"{describe_without_secrets(call, 70)}: {status}{tokens:,} tokens{error}{relayed}"
 
 
 def _match_stand_in(text: str, start: int = 0) -> re.Match[str] | None:
@@ -138,7 +142,9 @@ def _restore_text(passage: Passage, found: re.Match[str], originals: Mapping[str
     whole = replace(passage, text=originals[found[1]], ref=found[1], typed="")
     if passage.text.startswith(_ATTACHMENT):
         return replace(whole, kind="host", is_unknown=True)
-    return replace(read_user_text(whole.text)[-1], place=passage.place) if passage.kind == "user" else whole
+    if passage.kind != "user":
+        return whole
+    return replace(read_user_text(whole.text)[-1], place=passage.place, speaker=passage.speaker)
 
 
 def _restore_arguments(call: Call, originals: Mapping[str, str]) -> Call:

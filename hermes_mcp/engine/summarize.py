@@ -2,11 +2,13 @@
 
 import asyncio
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from hermes_mcp.engine.update import Update
 from hermes_mcp.errors import SummarizerError
+from hermes_mcp.events.log import Logged
+from hermes_mcp.model.conversation import Step
 from hermes_mcp.model.memory import Backlog, Ledger, Memory, make_outline, trim_narrative
 from hermes_mcp.model.versions import read_marker
 from hermes_mcp.results import Notice, Usage
@@ -14,10 +16,11 @@ from hermes_mcp.store.protocol import NewVersion
 from hermes_mcp.summarizers.base import Assignment, Failed, Progress, SavedReplies, Summarizer
 from hermes_mcp.summarizers.extractive import extract
 from hermes_mcp.summarizers.notes import apply_notes
+from hermes_mcp.summary.dates import date_steps
 from hermes_mcp.summary.files import update_files
 from hermes_mcp.summary.index import update_terms
 from hermes_mcp.summary.render import Rendered, render_summary
-from hermes_mcp.summary.words import update_quotes
+from hermes_mcp.summary.words import update_quotes, update_relayed
 from hermes_mcp.text.language import fit_line
 from hermes_mcp.text.redaction import redact, redact_step
 from hermes_mcp.text.tokens import TokenCounter
@@ -75,21 +78,41 @@ def summarize_without_model(update: Update, counter: TokenCounter) -> Draft:
 
 def _read_steps(update: Update) -> tuple[Memory, Assignment]:
     """Redact the new steps, enter them in the ledger, and say what the narrative's author is to do."""
-    steps, ledger = [redact_step(step) for step in update.steps], update.memory.ledger
-    numbered = list(enumerate(steps, update.first_step))
-    quotes, messages = update_quotes(ledger.quotes, numbered)
-    terms, errors = update_terms(ledger.terms, numbered)
-    files = update_files(ledger.files, numbered)
-    ledger = Ledger(quotes, files, terms, ledger.user_messages + messages, ledger.errors + errors)
+    steps, previous = [redact_step(step) for step in update.steps], update.memory.narrative
+    tail = [redact_step(step) for step in update.tail] if steps and not update.notes else []
+    numbered = list(enumerate([*steps, *tail], update.first_step))
+    events = list(update.events.follow(numbered, previous.present.jobs.values() if previous.present else ()))
+    dates = date_steps(numbered, update.memory.ledger.date or update.system_date)
+    summarized = [logged for logged in events if logged[0] < update.first_step + len(steps)]
+    ledger = _update_ledger(update.memory.ledger, numbered[: len(steps)], summarized, dates)
     assignment = Assignment(
-        previous=update.memory.narrative,
+        previous=previous,
         steps=steps,
         first_step=update.first_step,
         latest_request=redact(update.latest_request),
         focus=redact(update.focus),
         budget=update.budget // 2,  # the rest is the ledger's
+        tail=tail,
+        events=events,
+        dates=dates,
     )
     return replace(update.memory, ledger=ledger), assignment
+
+
+def _update_ledger(
+    ledger: Ledger, steps: Sequence[tuple[int, Step]], events: Sequence[Logged], dates: Mapping[int, str]
+) -> Ledger:
+    quotes, messages = update_quotes(ledger.quotes, steps, dates)
+    terms, errors = update_terms(ledger.terms, steps, events)
+    return Ledger(
+        quotes=quotes,
+        files=update_files(ledger.files, events),
+        terms=terms,
+        user_messages=ledger.user_messages + messages,
+        errors=ledger.errors + errors,
+        relayed=update_relayed(ledger.relayed, events),
+        date=dates[steps[-1][0]] if steps else ledger.date,
+    )
 
 
 def _add_backlog(assignment: Assignment, update: Update) -> Assignment:
@@ -126,7 +149,13 @@ def _extract(update: Update, memory: Memory, assignment: Assignment) -> Memory:
 def _render(update: Update, memory: Memory, counter: TokenCounter) -> Draft:
     def render(budget: int) -> Rendered:
         return render_summary(
-            memory, update.session_id, update.header.number, budget, counter, update.tail_text
+            memory,
+            update.session_id,
+            update.header.number,
+            budget,
+            counter,
+            update.tail_text,
+            update.repeated,
         )
 
     rendered = render(update.budget)

@@ -10,11 +10,13 @@ from hermes_mcp.engine.load import History, State
 from hermes_mcp.engine.request import CompactMessages, CompressRequest, SaveLog
 from hermes_mcp.engine.rewrite import Layout, rewrite
 from hermes_mcp.errors import InputError
+from hermes_mcp.events.log import Events
 from hermes_mcp.model.conversation import Step, fingerprint
 from hermes_mcp.model.memory import Memory, change_pins, make_outline
 from hermes_mcp.model.versions import Coverage, Edge, Method, Version
 from hermes_mcp.results import Notice
 from hermes_mcp.summarizers.notes import Notes, absorb_summary
+from hermes_mcp.summary.dates import find_told_date
 from hermes_mcp.summary.render import count_items, count_pins
 from hermes_mcp.text.markdown import parse_narrative
 from hermes_mcp.text.redaction import redact_step
@@ -59,6 +61,12 @@ class Update:
     asks_model: bool
     latest_request: str
     focus: str
+    events: Events
+    system_date: str
+    """The date that the system prompt gives, for a conversation that gives none itself."""
+    tail: Sequence[Step]
+    repeated: str
+    """The ref of the request that will stand right after the summary, which need not quote it again."""
     tail_text: str
     """What stays in the history, which the Index need not repeat."""
     budget: int
@@ -128,6 +136,10 @@ def plan_update(
         asks_model=has_work and method == "model" and not request.dry_run,
         latest_request="" if latest is None else history.steps[latest].request,
         focus=request.focus,
+        events=history.events,
+        system_date=find_told_date(history.sent.steps[0].join_texts("system")) if history.sent.steps else "",
+        tail=history.steps[cut:] if layout else (),
+        repeated=_find_repeated(history, layout) if layout and isinstance(request, CompactMessages) else "",
         tail_text=_join_tail(history, layout) if layout else "",
         budget=budget,
         short_budget=short_budget,
@@ -202,6 +214,12 @@ def _choose_short_budget(history: History, state: State, replaced: int) -> tuple
     ):
         return None
     return replaced, shrunk
+
+
+def _find_repeated(history: History, layout: Layout) -> str:
+    is_whole = layout.repeated is not None and layout.caps.text_tokens is None
+    passages = history.steps[layout.repeated or 0].passages if is_whole else ()
+    return next((passage.ref for passage in passages if passage.kind == "user"), "")
 
 
 def _join_tail(history: History, layout: Layout) -> str:

@@ -1,1 +1,1 @@
-"""What a tool call did, read from any agent's tools rather than one host's names."""
+"""What a tool call did, classified once as a `ToolEvent`, for any agent's tools."""

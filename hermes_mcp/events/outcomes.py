@@ -1,174 +1,308 @@
-"""How a call went, read from its result: whether it failed, the lines that say why, a test run's count."""
+"""How a call went. Every outcome but `unknown` needs evidence in the result."""
 
 import re
-from dataclasses import dataclass
-from itertools import dropwhile
+from collections.abc import Iterator, Sequence
+from typing import Literal
 
-from hermes_mcp.events.calls import find_command, shows_content
+from hermes_mcp.events.known import list_names, split_name
+from hermes_mcp.events.output import FAILING_TALLY, Output, find_error_lines
+from hermes_mcp.events.shell import Command
 from hermes_mcp.model.conversation import Call, Result
-from hermes_mcp.text.language import ANSI, fit_line
+from hermes_mcp.text.language import find_cues
 
-_EXIT_CODE = re.compile(r"""(?:[Ee]xit(?:ed with)? (?:code|status)|exit_code"|returncode)[:=>]? ?(-?\d+)""")
+Outcome = Literal["done", "failed", "refused", "cancelled", "running", "unknown"]
+
+_NOTICE_CHARS = 300
+"""A host's notice is short, or says what it is at its start."""
+_HOST_REFUSAL = re.compile(
+    r"(?:Error: )?(?:The user (?:doesn't want to|denied|rejected|declined)|Permission (?:to use|for this) "
+    r"|BLOCKED(?::| \()|(?:\w+ ){0,3}hook (?:error|blocked)|(?:exec command|patch) rejected|Blocked by )"
+)
+_HOST_CANCELLATION = re.compile(
+    r"(?:Error: )?\[?(?:Request interrupted|aborted\b|Sibling tool call errored|Skipped due to"
+    r"|The user chose to skip"
+    r"|(?:Command|Operation|Tool call|Tool execution) (?:was )?(?:cancel|abort|interrupt|skip))",
+    re.IGNORECASE,
+)
+_CUT_SHORT = re.compile(r"\n(?:Error: )?\[?Command (?:was )?(?:aborted|interrupted)[^\n]*+\Z")
+_SYSTEM_REFUSAL = re.compile(r"permission denied|connection refused", re.IGNORECASE)
+"""These are a program's failures, not anyone's decision."""
+_NOT_A_VERDICT = re.compile(
+    r"""\S*[/\\_]\S*|\S+\.\w+|"[^"]*"|\B'[^']*'\B|[sS]kipped:? +\d+|\d+ (?:\w+ )?skipped|\b0 \w+"""
+)
+"""Names, quotes and counts."""
+_NOT_YET = re.compile(r"\b(?:will be|would|dry.run|awaiting|no \w+ (?:was|were))\b", re.IGNORECASE)
+_PLACEHOLDER = re.compile(r"\[[A-Za-z][^\]\n]*+\]")
+_JOB = re.compile(
+    r"^(?:Process running with session|Script running with cell) ID (\w+)"
+    r'|^\{[^\n]*?"(?:session_id|sessionId|job_id|task_id)": "?([\w-]+)',
+    re.MULTILINE,
+)
+_SERVICE_JOB = re.compile(r'\{[^{}]{0,200}?"(?:job|run|operation|execution|batch)_?[iI]d": ?"?([\w-]{1,100})')
+_LAUNCH = re.compile(
+    r"(?:Command|Task|Async agent)[^\n]{0,120}?(?:background|launched).{0,80}?\b(?:ID|agentId):? ([\w-]+)",
+    re.DOTALL,
+)
+_STATUS = re.compile(r'<status>(\w+)</status>|\A\s*+\{[^{}]{0,200}?"status" ?: ?"(\w+)"', re.MULTILINE)
+_STATUSES: dict[str, Outcome] = {
+    **dict.fromkeys(("running", "queued", "in_progress", "started", "timeout"), "running"),
+    **dict.fromkeys(("failed", "failure", "error", "rejected", "not_found"), "failed"),
+    **dict.fromkeys(("denied", "blocked", "declined", "pending_approval", "approval_required"), "refused"),
+    **dict.fromkeys(("killed", "cancelled", "canceled", "interrupted", "stopped"), "cancelled"),
+    **dict.fromkeys(("completed", "succeeded"), "done"),
+}
 _ERROR_OPENING = re.compile(
-    r"""\s*+(?:OBSERVATION:\s*+|Observation:\s*+)?(?:<tool_use_error>|<error>|\{\s*"error"\s*:\s*["{]|"""
-    r"""(?i:error|fatal|failed|exception)\b[:!]|Traceback \(most|The tool execution failed)"""
+    r"""\{\s*+"errors?"\s*+:\s*+(?:"[^"]|\[?\s*+\{)|HTTP\S* [45]\d\d\b"""
+    r'|\{[^{}]{0,200}?"(?:(?:success|ok)" ?: ?false|error" ?: ?"[^"]|status(?:_?[cC]ode)?" ?: ?"?[45]\d\d\b)'
+    r"|File (?:not found|does not exist)|ENOENT\b"
+    r"|(?i:error|fatal|failed|exception)\b(?:[:!]| (?:[a-z]+ing|while)\b)|Traceback \(most"
+    r"|The tool execution failed|(?:Cannot|Could not|Unable to|Failed to|Permission denied)\b|MCP error"
+    r"|apply_patch verification failed|No replacement was performed"
 )
-_DECLINED = re.compile(r"\s*+The user (?:doesn't want to proceed|denied|rejected)")
-_REFUSAL = re.compile(
-    r'\s*+\{[^{}]{0,200}?"(?:success|ok)" ?: ?false|\s*+\{\s*+"status" ?: ?"(?:error|failed|rejected|denied)"'
-    r"|\s*+(?:Cannot|Could not|Unable to|Failed to|Permission denied)\b"
+_NO_MATCH = re.compile(r"(?:Error: )?No (?:\w+ )?(?:match|files|results)", re.IGNORECASE)
+_BUILT = re.compile(r"^(?:\[INFO\] )?BUILD SUCCESS|^Build succeeded", re.MULTILINE)
+_COMMIT_HASH = re.compile(r"^\[[^\]\n]* ([0-9a-f]{7,40})\]", re.MULTILINE)
+_PUSHED = re.compile(
+    r"^\s*+(?:[*+-] )?(?:\[(?:new|deleted)|[0-9a-f]{6,}\.\.)|^Everything up-to-date", re.MULTILINE
 )
-_ERROR_HINTS = (
-    *("rror", "ERR", "xception", "FAIL", "fail", "fatal", "panic", "not found", "No such", "denied"),
-    *("annot ", "timed out", ") test ", "● "),
+_GIT_COMPLAINT = re.compile(
+    r"nothing (?:added )?to commit|no changes added|Failed$|(?:hook|script|commit).*fail", re.M
 )
-_ERROR_LINE = re.compile(
-    r"^(?:E\s+|\*\* \(|Uncaught )?[\w.]*(?:Error|Exception)\b(?:[:)]| \[)|\b(?<!, )error(?: \w+|\[\w+\])?: "
-    r"|^FAIL(?:ED)?\b|^(?:ERROR|fatal|panic|npm ERR!)[: ]|^error\b|: (?:command )?not found"
-    r"|No such file or dir|[Pp]ermission denied|panicked at|^--- FAIL|Command timed out"
-    r"|^\d+\) test |^● .* › "
-)
-_TALLY_HINTS = (" pass", " fail", " assert", "Ran ", "Tests run", "ok ", "ok\t", "FAIL")
-_TEST_TALLY = re.compile(
-    r"\b\d+ (?:passed|failed|passing|failing|pass|fail)\b"
-    r"|\b\d+ (?:tests?|examples?|specs?), \d+ (?:failur|assert)"
-    r"|^Ran \d+ tests?|^Tests run: \d+|^(?:ok|FAIL)\s+\S+\s+[\d.]+s|^# (?:pass|fail) \d+"
-    r"|^FAILED \((?:fail|err)"
-)
-_FRAMING = re.compile(
-    r"(?:Chunk ID|Wall time|Original token count|Output|OBSERVATION|Command executed)[:.]|> |\d+ *[│|]"
-    r"|\[(?:Current working dir|Python interp|The command completed|Command finished)"
-    r"|\((?:Open file|Current dir)"
-)
-_PLACE = re.compile(r"[\w/.-]\.\w++[:(]\d+")
-"""The end of a place such as `src/app.py:12`."""
-_SCANNED_CHARS = 8_000
-"""At each end of an output."""
 
 
-@dataclass(frozen=True, slots=True)
-class Outcome:
-    """Whether a call failed, and why."""
+def judge_notice(result: Result, output: Output, asked: str) -> Outcome | None:
+    """Find an outcome that a host gave in place of the tool's own answer: refused or cancelled.
 
-    failed: bool
-    error: str
-    """The line that best names the fault. It may be there when the exit status hid the failure."""
-
-
-def has_failed(call: Call | None, result: Result) -> bool:
-    """Tell whether a call failed: by the host's flag, else the exit status, else the result's wording."""
-    code = _find_exit_code(call, result.text)
-    if result.flagged or code:
-        return result.flagged or code != "0"
-    text = result.text[len(result.lead) :]
-    if _ERROR_OPENING.match(text) or was_declined(result):
-        return True
-    if call is None or shows_content(call):
-        return False
-    if command := find_command(call):
-        last_lines = text[-600:].strip().splitlines()[-2:]
-        program = command.split(maxsplit=1)[0]
-        return any(line.startswith((f"{program}: ", "fatal: ", "error: ")) for line in last_lines)
-    return bool(_REFUSAL.match(text))
+    `asked` names the action. If that is to cancel or to reject, those words report success.
+    """
+    text = output.text[: _NOTICE_CHARS + 1]
+    if output.exit_code == 0:
+        return None
+    if _HOST_REFUSAL.match(text):
+        return "refused"
+    is_cut_short = (result.flagged or output.exit_code) and _CUT_SHORT.search(output.text[-100:])
+    if is_cut_short or _HOST_CANCELLATION.match(text) or "Script terminated" in output.envelope:
+        return "cancelled"
+    is_a_line = len(text) <= _NOTICE_CHARS and "\n" not in text and not _is_record(text)
+    if not (asked and is_a_line) or output.exit_code is not None or _SYSTEM_REFUSAL.search(text):
+        return None
+    cues = find_cues(_NOT_A_VERDICT.sub(" ", text))
+    if not result.flagged:
+        cues = set() if _opens_with_success(text, asked) else cues - find_cues(" ".join(split_name(asked)))
+    return "refused" if "refused" in cues else "cancelled" if "cancelled" in cues else None
 
 
-def was_declined(result: Result) -> bool:
-    """Tell whether the person did not allow the call, in the words that hosts use for that."""
-    return bool(_DECLINED.match(result.text, len(result.lead)))
+def _is_record(text: str) -> bool:
+    return text.startswith(("{", "[")) and not _PLACEHOLDER.fullmatch(text)
 
 
-def read_outcome(call: Call | None, result: Result) -> Outcome:
-    failed = has_failed(call, result)
-    if not failed and (not _runs_a_program(call) or shows_content(call)):
-        return Outcome(False, "")
-    error = next(iter(find_error_lines(result)), "")
-    has_trace = "Traceback (most" in result.text or error.startswith("FAIL")
-    crashed = bool(error) and has_trace and not _find_exit_code(call, result.text)
-    if failed and not error:
-        error = next(iter(_find_hinted_lines(result)), "") or extract_gist(result, 200)
-    return Outcome(failed or crashed, fit_line(re.sub(r"</?(?:tool_use_)?error>", "", error), 200))
+def _opens_with_success(text: str, asked: str) -> bool:
+    """Tell "Refunded the cancelled order" from "Saved, but the user rejected it"."""
+    opening = " ".join(text.split()[:2])
+    is_taken_back = re.search(r"\b(?:was|were|been|but|user)\b", text)
+    is_plain = not is_taken_back and find_cues(opening).isdisjoint(("refused", "cancelled"))
+    return is_plain and _judge_wording(opening, asked) == "done"
 
 
-def find_error_lines(result: Result) -> list[str]:
-    """Find the lines that name errors, each message once however many places it is reported at."""
-    lines: dict[str, str] = {}
-    for line in filter(_ERROR_LINE.search, _find_hinted_lines(result)):
-        lines.setdefault(_PLACE.split(line)[-1].lstrip("0123456789,:) "), line)
-    return list(lines.values())
-
-
-def find_tally(call: Call, result: Result) -> str:
-    """Find the closing count of a test run, such as `3 failed, 41 passed`."""
-    if shows_content(call):
+def find_job(output: Output) -> str:
+    """Find the handle of the job that a call left running."""
+    has_ended = output.exit_code is not None or '"exited"' in output.envelope
+    if has_ended and not output.text.startswith("Background process started"):
         return ""
-    lines = (line.strip(" =\t") for line in _find_lines_with(_TALLY_HINTS, result.text[-2_500:]))
-    tallies = [line for line in lines if len(line) < 160 and _TEST_TALLY.search(line)]
-    return fit_line("; ".join(dict.fromkeys(tallies[-2:])), 200)
+    found = _JOB.search(output.envelope) or _LAUNCH.match(output.text[:_NOTICE_CHARS])
+    return next(filter(None, found.groups())) if found else ""
 
 
-def extract_gist(result: Result, limit: int) -> str:
-    """Extract an output's first line that names a place, and its end, where programs sum up."""
-    lines = _list_own_lines(_keep_ends(result, limit * 6))
-    finding = next((at for at, line in enumerate(lines) if _PLACE.search(line)), 0)
-    chosen: set[int] = set()
-    room = limit
-    for at in [*([finding, finding - 1] if finding else []), *reversed(range(len(lines)))]:
-        if at not in chosen:
-            room -= min(len(lines[at]), limit) + 3
-            if room < 0 and chosen:
-                break
-            chosen.add(at)
-    return " | ".join(fit_line(lines[at], limit) for at in sorted(chosen))
+def find_service_job(output: Output) -> str:
+    """Find the handle of a job that a service has accepted and not finished."""
+    found = _SERVICE_JOB.match(output.text)
+    return found[1] if found and read_status(output.text) == "running" else ""
 
 
-def strip_framing(result: Result, limit: int) -> str:
-    """Return the start of a result, without the lines that the host put before it."""
-    lines = result.text[len(result.lead) :][:limit].splitlines()
-    return "\n".join(dropwhile(_is_framing, lines))
+def read_status(text: str, asked: str = "") -> Outcome | None:
+    """Read a `status` field or tag, unless it is the very state that the call asked for."""
+    found = _STATUS.search(text[:1_000])
+    status = (found[1] or found[2]).lower() if found else ""
+    return None if status and status[:4] in asked.lower() else _STATUSES.get(status)
 
 
-def extract_opening(result: Result, limit: int) -> str:
-    return fit_line(" | ".join(_list_own_lines(result.text[len(result.lead) :][: limit * 4])), limit)
+def judge_tool(result: Result, output: Output, asked: str) -> Outcome:
+    """Judge a call that runs no program. One that changes nothing has no `asked`: its answer is proof."""
+    text = output.text
+    if not asked:
+        is_error = result.flagged or (_ERROR_OPENING.match(text) and len(text) < 2_000)
+        return "failed" if is_error and not _NO_MATCH.match(text) else "done"
+    if (status := read_status(text, asked)) and not result.flagged:
+        return "unknown" if status == "running" else status  # it may be the state of what the call made
+    if result.flagged or _ERROR_OPENING.match(text):
+        return "failed"
+    if _is_record(text) or not re.search(r"[^\W\d_]", text[:_NOTICE_CHARS]):
+        return "done"  # a record, a number, or silence
+    return _judge_wording(text, asked)
 
 
-def _list_own_lines(text: str) -> list[str]:
-    lines = dict.fromkeys(line.strip("┃│ \t") for line in ANSI.sub("", text).splitlines())
-    return [line for line in lines if re.search(r"\w", line) and not _is_framing(line)]
+def _judge_wording(text: str, asked: str) -> Outcome:
+    opening = _NOT_A_VERDICT.sub(" ", text[:_NOTICE_CHARS].partition("\n")[0])
+    cues = find_cues(opening)
+    if "failed" in cues:
+        return "unknown" if "done" in cues else "failed"
+    if _NOT_YET.search(opening.partition(". ")[0]):
+        return "unknown"
+    past = (rf"\b{word.removesuffix('e')}\w?ed\b" for word in split_name(asked))
+    is_told = "done" in cues or any(re.search(verb, opening, re.IGNORECASE) for verb in past)
+    return "done" if is_told or text.startswith(("diff ", "```diff", "--- ", "@@", "http")) else "unknown"
 
 
-def _runs_a_program(call: Call | None) -> bool:
-    return call is not None and bool(find_command(call) or "chars" in call.fields or "code" in call.fields)
+def judge_line(
+    call: Call, result: Result, output: Output, commands: Sequence[Command], tally: str
+) -> Outcome:
+    """Judge a command line, or a script that ran one."""
+    text, working = output.text, [command for command in commands if not command.only_looks]
+    has_complaint = any(find_complaint(command, text) for command in commands)
+    if output.exit_code or result.flagged or "Script failed" in output.envelope:
+        searches = commands[-1:] if working else commands
+        if output.exit_code in (1, None) and any(c.is_search for c in searches) and not has_complaint:
+            if not working:
+                return "done"
+            if not find_error_lines(text):
+                return "unknown"
+        return "failed"
+    if commands and not working:
+        return "failed" if any(find_complaint(command, text[:80]) for command in commands) else "done"
+    # A pipe or a later command hides an exit status, so then the words count.
+    speaks_for_all = output.exit_code == 0 and all(command.after == "&&" for command in commands[1:])
+    if FAILING_TALLY.search(tally) or (not speaks_for_all and _shows_failure(text, working, tally)):
+        return "failed"
+    if any(command.is_detached or command.after == "||" for command in working) or (
+        not tally and any(command.after == "||" for command in commands)
+    ):
+        return "unknown"
+    needs_proof = [command for command in working if _is_provable(command)]
+    if needs_proof and not speaks_for_all:
+        # Git reports a commit or a push unless it is told not to, so other words may be a refusal.
+        is_quiet = not text or all(not {"-q", "-qm", "--quiet"}.isdisjoint(c.arguments) for c in needs_proof)
+        is_trusted = output.exit_code == 0 or (
+            is_quiet and call.tool in list_names("hosts", "report_failure")
+        )
+        proven = _find_proven(commands, text)
+        is_shown = all(c in proven or (is_trusted and not c.is_masked) for c in needs_proof)
+        return "done" if is_shown else "unknown"
+    return "done" if tally or _shows_success(call, output, commands, working) else "unknown"
 
 
-def _find_exit_code(call: Call | None, text: str) -> str:
-    code = _runs_a_program(call) and (_EXIT_CODE.search(text[:300]) or _EXIT_CODE.search(text[-120:]))
-    return code[1] if code else ""
+def _shows_success(
+    call: Call, output: Output, commands: Sequence[Command], working: Sequence[Command]
+) -> bool:
+    is_clean = output.exit_code == 0 or call.tool in list_names("hosts", "report_failure")
+    if is_clean and not any(c.is_masked and c.effect and not c.is_silent for c in working):
+        return True
+    if working and all(command.is_silent for command in working):
+        return is_clean or not _is_unexpected(commands, output)
+    echoed = {" ".join(command.operands) for command in commands if command.program == "echo"}
+    lines = [line for line in output.text.split("\n") if line and line not in echoed]
+    if not lines:  # a script or a poll may keep an output to itself
+        return is_clean or not re.search('Script completed|"exited"', output.envelope)
+    verbs = " ".join(command.subcommand for command in working)
+    verdicts = {_judge_wording(line, verbs) for line in (lines[0], lines[-1])}
+    return ("done" in verdicts and "failed" not in verdicts) or bool(_BUILT.search(output.text))
 
 
-def _is_framing(line: str) -> bool:
-    """Tell whether a line is what a host puts around an output, or source that an error quotes."""
-    return bool(_FRAMING.match(line) or (len(line) < 60 and _EXIT_CODE.search(line)))
+def _is_unexpected(commands: Sequence[Command], output: Output) -> bool:
+    """Tell whether a line of words answers programs that print nothing, as a refusal in any language may."""
+    if output.envelope or not output.text or "\n" in output.text:
+        return False
+    is_mute = all(c.program == "cd" or (c.is_silent and c.program not in ("git", "tee")) for c in commands)
+    means_silence = re.search(r"(?i)^[(\[<]|output|^\W*$", output.text[:_NOTICE_CHARS])
+    return is_mute and not means_silence and "done" not in find_cues(output.text[:_NOTICE_CHARS])
 
 
-def _keep_ends(result: Result, size: int) -> str:
-    text = result.text[len(result.lead) :]
-    return text if len(text) < 2 * size else f"{text[:size]}\n{text[-size:]}"
+def _shows_failure(text: str, working: Sequence[Command], tally: str) -> bool:
+    if any(find_complaint(command, text) for command in working) or _ERROR_OPENING.match(text):
+        return True
+    commits = [command for command in working if command.subcommand == "commit"]
+    if commits and _GIT_COMPLAINT.search(text) and not _find_proven(commits, text):
+        return True
+    if tally:  # a passing test may print errors, but what follows the count is another program's
+        _, count, rest = text.rpartition(tally.rpartition("; ")[2])
+        text = rest if count and len(working) > 1 else ""
+    errors = find_error_lines(text)
+    is_fatal = "Traceback (most" in text or any(
+        error.startswith(("fatal", "error", "! [", "npm err", "npm ERR", "Segmentation")) for error in errors
+    )
+    return bool(errors) and (is_fatal or any(command.is_check for command in working))
 
 
-def _find_hinted_lines(result: Result) -> list[str]:
-    return [
-        line
-        for line in _find_lines_with(_ERROR_HINTS, _keep_ends(result, _SCANNED_CHARS))
-        if not _is_framing(line)
-    ]
+def find_complaint(command: Command, text: str) -> str:
+    """Find an error that a simple program, or the shell on its behalf, has printed under its name."""
+    name = "fatal" if command.program == "git" else re.escape(command.program)
+    own = rf"{name} ?: " if command.only_looks or command.is_silent else r"\Z."
+    ends = f"{text[:600]}\n{text[-600:]}"
+    found = ":" in ends and re.search(rf"(?im)^(?:{own}|(?:/\w+)*/?(?:ba|z)?sh:).*", ends)
+    return found[0] if found else ""
 
 
-def _find_lines_with(hints: tuple[str, ...], text: str) -> list[str]:
-    """Find the lines that hold any hint, many times faster than by a pattern or by splitting the text."""
-    starts: set[int] = set()
-    for hint in hints:
-        at = text.find(hint)
-        while at >= 0 and len(starts) < 200:
-            starts.add(text.rfind("\n", 0, at) + 1)
-            at = text.find(hint, text.find("\n", at) + 1 or len(text))
-    return [ANSI.sub("", text[at : at + 400].partition("\n")[0]).strip() for at in sorted(starts)]
+def find_commit_hash(text: str, message: str) -> str:
+    """Find a commit's hash: in git's own report, or before its subject in a log that was shown next."""
+    subject = message.partition("\n")[0][:40]
+    found = subject and re.search(
+        rf"^\[?(?:[^\]\n]* )?([0-9a-f]{{7,40}})\]? {re.escape(subject)}", text, re.M
+    )
+    found = found or _COMMIT_HASH.search(text)
+    return found[1][:12] if found else ""
+
+
+def find_commit_message(command: Command) -> str:
+    pairs = zip(command.arguments, command.arguments[1:], strict=False)
+    given = [value for option, value in pairs if re.fullmatch(r"-[a-z]*m|--message", option)]
+    joined = (word.partition("=")[2] for word in command.arguments if word.startswith("--message="))
+    return "\n\n".join([*given, *joined]).strip()
+
+
+def _is_provable(command: Command) -> bool:
+    return command.program == "git" and command.subcommand in ("commit", "push")
+
+
+def _find_proven(commands: Sequence[Command], text: str) -> list[Command]:
+    """Find the commits and pushes that the output itself shows to be made."""
+    provable = [command for command in commands if _is_provable(command)]
+    commits = [command for command in provable if command.subcommand == "commit"]
+    has_all = bool(commits) and len(_COMMIT_HASH.findall(text)) >= len(commits)
+    is_pushed = provable != commits and bool(_PUSHED.search(text)) and "rejected]" not in text
+
+    def is_named(commit: Command) -> bool:
+        message = find_commit_message(commit)
+        return bool(message and message.partition("\n")[0][:40] in text and find_commit_hash(text, message))
+
+    return [c for c in provable if ((has_all or is_named(c)) if c.subcommand == "commit" else is_pushed)]
+
+
+def _is_blamed(command: Command, text: str) -> bool:
+    complaint = find_complaint(command, text)
+    return bool(complaint) and ("command not found" not in complaint or command.program in complaint)
+
+
+def find_succeeded(commands: Sequence[Command], outcome: Outcome, output: Output) -> Iterator[Command]:
+    """Find the commands of a line that are known to have succeeded. A line that fails has done its start."""
+    if outcome in ("refused", "cancelled"):
+        return
+    text = output.text
+    shown = _find_proven(commands, text)
+    proven = {at for at, command in enumerate(commands) if command in shown}
+    for at in reversed(range(1, len(commands))):
+        if at in proven and commands[at].after == "&&" and commands[at - 1].after != "||":
+            proven.add(at - 1)
+    # Some program must be to blame for a failure, or it may have been any of the silent ones.
+    is_explained = outcome != "failed" or any(
+        find_complaint(command, text) or not (command.is_silent or command.only_looks) for command in commands
+    )
+    has_run = is_explained and "Script failed" not in output.envelope and not _is_unexpected(commands, output)
+    is_reached = True
+    for at, command in enumerate(commands):
+        is_reached = is_reached or command.after == ";"
+        is_quiet = command.is_silent or command.only_looks
+        is_sure = outcome == "done" or (is_reached and is_quiet and has_run)
+        may_be_skipped = command.is_conditional or command.is_detached or command.after == "||"
+        if at in proven or (is_sure and not (may_be_skipped or (is_quiet and _is_blamed(command, text)))):
+            yield command
+        else:
+            is_reached = False

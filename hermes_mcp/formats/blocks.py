@@ -12,6 +12,7 @@ from hermes_mcp.formats.passages import (
     Attachment,
     decode_arguments,
     join_result,
+    name_speaker,
     read_spoken,
     read_text,
     read_unknown,
@@ -278,7 +279,7 @@ def read_user(builder: StepBuilder, index: int, message: Message) -> None:
             passages += read_result_in_text(builder, text, at, passages) or read_spoken(
                 text, place, is_machine=is_machine
             )
-    builder.add_user_message(index, passages)
+    builder.add_user_message(index, name_speaker(passages, message.get("name")))
 
 
 def _read_result_block(

@@ -19,7 +19,7 @@ from hermes_mcp.formats.blocks import (
     strip_thinking_blocks,
     walk_blocks,
 )
-from hermes_mcp.formats.passages import read_call
+from hermes_mcp.formats.passages import name_speaker, read_call
 from hermes_mcp.formats.steps import StepBuilder
 from hermes_mcp.formats.text_calls import add_calls_in_text
 from hermes_mcp.formats.treatments import WHOLE, Treatment, prunable_result
@@ -75,7 +75,7 @@ class OpenAIChat(BlockFormat):
             answered = [builder.answer(index, call_id=to_text(call_id)) for call_id in ids or [""]]
             builder.add_results(index, read_result(answered[0], content, place))
         else:
-            passages = _read_reply(index, message)
+            passages = name_speaker(_read_reply(index, message), message.get("name"))
             calls = [
                 _read_call(call, at)
                 for at, call in walk_blocks(message.get("tool_calls"), (index, "tool_calls"))

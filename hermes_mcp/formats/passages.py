@@ -19,6 +19,8 @@ from hermes_mcp.model.conversation import (
     make_passage,
     make_ref,
 )
+from hermes_mcp.text.language import fit_line
+from hermes_mcp.text.redaction import redact
 
 Answered = tuple[int | None, Call | None]
 """What `StepBuilder.answer` returns: a call, with its position if it is of the same step."""
@@ -45,6 +47,16 @@ def read_spoken(text: str, place: Place | None, *, is_machine: bool = False) -> 
     """Read a text in the user's role, with its place unless it shares that with our summary."""
     passages = read_user_text(text, is_machine=is_machine) if text.strip() else []
     return [replace(passages[0], place=place)] if len(passages) == 1 else passages
+
+
+def name_speaker(passages: list[Passage], name: object) -> list[Passage]:
+    """Give what a message says the name of its author, if it has one."""
+    if not (isinstance(name, str) and name.strip()):
+        return passages
+    speaker = fit_line(redact(name[:1_000]), 64)
+    return [
+        replace(said, speaker=speaker) if said.kind in ("user", "assistant") else said for said in passages
+    ]
 
 
 def read_unknown(kind: Kind, text: str) -> Passage:

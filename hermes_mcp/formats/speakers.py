@@ -1,7 +1,11 @@
 """Tell what the person typed from the machine text that hosts put in the user's role."""
 
+import json
 import re
+from collections.abc import Iterator
+from typing import Any
 
+from hermes_mcp.events.known import find_tool_kind
 from hermes_mcp.model.conversation import Call, Passage, make_passage
 
 _MACHINE_TAG = re.compile(
@@ -15,12 +19,19 @@ _CLOSING_TAG = re.compile(r"</([\w-]++)>")
 _WRAPPERS = ("task", "feedback", "answer", "user_message", "user_query")
 _COMMAND_NAME = re.compile(r"<command-name>([^<]*+)</command-name>")
 _MACHINE_OPENING = re.compile(
-    r"\[TASK RESUMPTION\]|\[ERROR\] You did not use a tool|\[SYSTEM:|\[Image: "
+    r"\[TASK RESUMPTION\]|\[ERROR\] You did not use a tool|\[Image: "
+    r"|\[IMPORTANT: (?:Background process|MCP servers|Watch patterns)"
+    r"|\[(?:ASYNC DELEGATION|Cron delivery|cron:)"
+    r"|\[Your active task list|\[Continuing toward your standing goal|Read HEARTBEAT\.md if it exists"
     r"|Caveat: The messages below|# AGENTS\.md instructions|# task_progress|# TODO LIST UPDATE"
     r"|The user has provided feedback on the results|Base directory for this skill:|Stop hook feedback:"
     r"|Message from peer agent |Warning: apply_patch was requested|</?image(?: name=[^>]*)?>$"
 )
-_INTERRUPTION = re.compile(r"\A(?:\[Request interrupted[^\]\n]*\]\s*)+")
+_NOTICES = re.compile(
+    r"\A(?:\[(?:Request interrupted|(?i:system(?: note)?):|Note: model was)"
+    r"(?:[^\[\]]++|\[[^\[\]]*+\])*+\]\s*+)++"
+)
+"""What hosts put in brackets, alone or before the person's words."""
 _HOST_SUMMARY = re.compile(
     r"This session is being continued from a previous conversation|Another language model started to solve"
     r"|The conversation history before this point was compacted|\[CONTEXT (?:COMPACTION|SUMMARY)"
@@ -35,10 +46,19 @@ _REFUSAL_WITH_REASON = re.compile(
     r"(?:reason for the rejection|the user said):\s*(.+)",
     re.DOTALL,
 )
-_ASKING_TOOL = re.compile(
-    r"ask_?user_?question|ask_followup_question|attempt_completion|plan_mode_respond", re.I
+_CLINES_TOOLS = ("ask_followup_question", "attempt_completion", "plan_mode_respond")
+_ANSWERS = re.compile(
+    r"(?:User has answered your questions|Your questions have been answered): "
+    r"(.+?)\.?(?: You can now continue|\Z)",
+    re.DOTALL,
 )
-_ANSWERS = re.compile(r"User has answered your questions: (.+?)\.? You can now continue", re.DOTALL)
+_ANSWER_KEYS = ("answers", "answer", "user_response", "response", "user_input")
+_NO_ANSWER = re.compile(
+    r"\W*(?:error\b|aborted|cancel+ed\b|timed out|no (?:answer|response)|\w+ is (?:un|not )available"
+    r"|(?:the )?user (?:did not|didn't|doesn't want|dismissed|declined|cancel))",
+    re.IGNORECASE,
+)
+_QUESTION_CHARS = 200
 
 
 def read_user_text(text: str, *, is_machine: bool = False) -> list[Passage]:
@@ -65,8 +85,8 @@ def _find_typed_in_message(text: str) -> str:
             return f"{name[1]} {arguments}".strip() if arguments.strip() else ""
     if text.startswith(("<task-notification>", "<local-command-")):
         return ""
-    rest = _INTERRUPTION.sub("", _strip_machine_blocks(text).strip())
-    if _MACHINE_OPENING.match(rest):
+    rest = _NOTICES.sub("", _strip_machine_blocks(text).strip())
+    if _MACHINE_OPENING.match(rest) or text.startswith("[SYSTEM:"):
         return _find_wrapped_words(rest) if rest.startswith("[TASK RESUMPTION]") else ""
     if any(rest.startswith(f"<{tag}>") and rest.endswith(f"</{tag}>") for tag in _WRAPPERS):
         return _find_wrapped_words(rest)
@@ -74,13 +94,47 @@ def _find_typed_in_message(text: str) -> str:
 
 
 def find_typed_in_result(text: str, call: Call | None, *, flagged: bool) -> str:
-    """Find the person's words that a host relays as a result. Only the host can write these two forms."""
+    """Find the person's words that a host relays as a result. Only a refusal or a question tool has any."""
     if flagged and (refusal := _REFUSAL_WITH_REASON.match(text)):
         return _strip_machine_blocks(refusal[1]).strip()
-    if call and _ASKING_TOOL.fullmatch(call.tool):
-        answer = _ANSWERS.match(text)
-        return answer[1].strip() if answer else _find_wrapped_words(text)
-    return ""
+    if call is None or flagged or "__" in call.tool:  # a server's tool may have any name
+        return ""
+    if call.tool in _CLINES_TOOLS:
+        return _find_wrapped_words(text)
+    if find_tool_kind(call.tool) != "question":
+        return ""
+    if answer := _ANSWERS.match(text):
+        return answer[1].strip()
+    return ", ".join(f'"{question}"="{answer}"' for question, answer in _pair_answers(text, call))
+
+
+def _pair_answers(text: str, call: Call) -> Iterator[tuple[str, str]]:
+    """Pair each answer to a question tool with its question, without which a short one says nothing."""
+    try:
+        record = json.loads(text) if text.startswith("{") else {"answer": text}
+    except (ValueError, RecursionError):
+        return
+    asked = {
+        key.removesuffix("question"): value for key, value in call.fields.items() if key.endswith("question")
+    }
+    by_id = {call.fields.get(f"{prefix}id"): question for prefix, question in asked.items()}
+    in_order = list(asked.values()) or [next(iter(call.fields.values()), "")]
+    answers: Any = next((record[key] for key in _ANSWER_KEYS if key in record), {})
+    for position, (name, answer) in enumerate(
+        answers.items() if isinstance(answers, dict) else [("", answers)]
+    ):
+        words = "; ".join(_list_texts(answer))
+        if words and not _NO_ANSWER.match(words):
+            question = by_id.get(name) or in_order[min(position, len(in_order) - 1)]
+            yield question[:_QUESTION_CHARS], words.encode(errors="replace").decode()
+
+
+def _list_texts(answer: Any) -> list[str]:
+    answer = answer.get("answers") if isinstance(answer, dict) else answer
+    texts = answer if isinstance(answer, list) else [answer]
+    return [
+        text.removeprefix("user_note:").strip() for text in texts if isinstance(text, str) and text.strip()
+    ]
 
 
 def _find_wrapped_words(text: str) -> str:

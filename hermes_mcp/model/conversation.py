@@ -42,6 +42,8 @@ class Passage:
     ref: str
     typed: str = ""
     """The part of `text` that the person typed."""
+    speaker: str = ""
+    """The name that the message gives its author."""
     place: Place | None = None
     """Where a stub may be written. None if the provider would refuse one."""
     is_unknown: bool = False
@@ -145,6 +147,10 @@ class Step:
     def request(self) -> str:
         """What the person typed as a message, not as an answer inside a tool's result."""
         return "\n".join(passage.typed for passage in self.passages if passage.kind == "user")
+
+    @property
+    def speaker(self) -> str:
+        return next((passage.speaker for passage in self.passages if passage.speaker), "")
 
     @property
     def awaits_result(self) -> bool:

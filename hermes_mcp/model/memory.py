@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from hermes_mcp.model.conversation import Call, Kind, Passage, Result, Step
+from hermes_mcp.model.present import Present
 
 Section = Literal["goal", "done", "in_progress", "blocked", "decisions", "next_steps", "context"]
 
@@ -41,7 +42,7 @@ class Item:
     step: int = 0
     """The step that an extracted item came from. 0 for a written one."""
     topic: str = ""
-    """Names what an extracted item tracks, such as one failing command, so that a later one replaces it."""
+    """Names what an extracted item tracks, such as a check's last run, so that a later one replaces it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +51,8 @@ class Narrative:
 
     items: tuple[Item, ...] = ()
     file_notes: dict[str, str] = field(default_factory=dict)
+    present: Present | None = None
+    """None unless extraction wrote last."""
 
     def get_section(self, section: Section) -> list[Item]:
         return [item for item in self.items if item.section == section]
@@ -66,6 +69,9 @@ class Quote:
     part: int = 0
     parts: int = 1
     """The message is its parts joined in order."""
+    speaker: str = ""
+    date: str = ""
+    """The day on which it was said, if the conversation tells."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,6 +112,10 @@ class Ledger:
     user_messages: int = 0
     errors: int = 0
     """Both count distinct texts ever seen, also those that are now only in the archive."""
+    relayed: tuple[Quote, ...] = ()
+    """Words that a result marks as the user's, which anyone could have done. The speaker is the call."""
+    date: str = ""
+    """The last date that the conversation gave."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -121,6 +131,7 @@ class PassageOutline:
     call: int | None = None
     flagged: bool = False
     lead: str = ""
+    speaker: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -162,7 +173,7 @@ def trim_narrative(narrative: Narrative) -> Narrative:
             room -= len(narrative.items[position].text) + 20
             kept.add(position)
     items = tuple(item for position, item in enumerate(narrative.items) if position in kept)
-    return Narrative(items, dict(list(narrative.file_notes.items())[-300:]))
+    return Narrative(items, dict(list(narrative.file_notes.items())[-300:]), narrative.present)
 
 
 def rank_items(items: Sequence[Item]) -> list[int]:
@@ -205,7 +216,7 @@ def _outline_passage(passage: Passage) -> PassageOutline:
         return PassageOutline(
             "result", passage.ref, typed, call=passage.call, flagged=passage.flagged, lead=passage.lead
         )
-    return PassageOutline(passage.kind, passage.ref, typed)
+    return PassageOutline(passage.kind, passage.ref, typed, speaker=passage.speaker)
 
 
 def _rebuild_passage(part: PassageOutline, text: str) -> Passage:
@@ -221,7 +232,7 @@ def _rebuild_passage(part: PassageOutline, text: str) -> Passage:
             lead=part.lead,
         )
     if part.kind != "call":
-        return Passage(kind=part.kind, text=text, ref=part.ref, typed=typed)
+        return Passage(kind=part.kind, text=text, ref=part.ref, typed=typed, speaker=part.speaker)
     fields, start = {}, 0
     for key, length in part.field_lengths:  # the inverse of call_text
         start += len(key) + 2 if key else 0

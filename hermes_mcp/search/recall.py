@@ -9,6 +9,8 @@ from hermes_mcp.engine.commit import commit_originals
 from hermes_mcp.engine.load import load
 from hermes_mcp.engine.request import Caller, parse_compress
 from hermes_mcp.errors import InputError, NotFoundError, StoreError
+from hermes_mcp.events.calls import OUR_PAGE, is_our_tool
+from hermes_mcp.events.known import split_name
 from hermes_mcp.model.conversation import REF_PATTERN
 from hermes_mcp.search.paging import finish_page
 from hermes_mcp.search.ranking import Excerpt, find_best_excerpt, split_query
@@ -116,6 +118,17 @@ def _find_step(store: Store, query: str, scope: str | None) -> list[tuple[Excerp
     return [(Excerpt(0, 0, min(len(hit.text), _STEP_CHARS)), hit) for hit in found]
 
 
+def _is_our_search(candidate: Candidate) -> bool:
+    """Tell whether an original is an earlier call of `recall` or its page, or this very call."""
+    tool = candidate.source.partition("(")[0]
+    if not tool.endswith("recall"):
+        return False
+    is_named = is_our_tool(tool) or split_name(tool) == ("recall",)
+    if candidate.kind == "call":
+        return is_named
+    return is_our_tool(tool) or "(ref=" in candidate.source or bool(OUR_PAGE.match(candidate.text))
+
+
 def _rank(store: Store, query: str, scope: str | None, matches: Matches) -> list[tuple[Excerpt, Candidate]]:
     candidates = {candidate.ref: candidate for candidate in matches.candidates}
     is_fragment = len(query.split()) == 1 or not candidates
@@ -123,8 +136,8 @@ def _rank(store: Store, query: str, scope: str | None, matches: Matches) -> list
         candidates |= {candidate.ref: candidate for candidate in store.find_containing(query, scope)}
     hits: dict[str, tuple[Excerpt, Candidate]] = {}
     for candidate in candidates.values():
-        if candidate.source.partition("(")[0].endswith("recall"):
-            continue  # an earlier search, or this very one
+        if _is_our_search(candidate):
+            continue
         excerpt = find_best_excerpt(candidate.text, query, matches.rarity)
         excerpt = replace(excerpt, score=excerpt.score * _PRIORS.get(candidate.kind, 1))
         hits.setdefault(candidate.text[excerpt.start : excerpt.end], (excerpt, candidate))

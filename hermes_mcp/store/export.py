@@ -9,11 +9,13 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from hermes_mcp.arguments import SessionId
 from hermes_mcp.errors import InputError
 from hermes_mcp.model.conversation import Original, make_ref
+from hermes_mcp.model.memory import Memory
 from hermes_mcp.model.versions import Pruning
 from hermes_mcp.store.protocol import Damage, Database, DumpedVersion, SessionDump
 
-FORMAT_VERSION = 2
-"""It adds the caps and the carried steps of a layout. A session that has none is written as version 1."""
+FORMAT_VERSION = 3
+"""Version 2 adds a layout's caps and carried steps, and 3 a memory's present, speakers, dates and relayed
+words. A session is written in the oldest version that holds all of it."""
 
 
 class _Export(BaseModel):
@@ -44,10 +46,25 @@ def export_session(
 
 
 def _choose_version(dump: SessionDump) -> int:
+    if any(_needs_version_3(version.memory) for version in dump.versions):
+        return 3
     coverages = [version.header.coverage for version in dump.versions if version.header.coverage]
     edges = [record.edge for record in (*coverages, dump.pruning) if record]
     is_new = any(edge.caps for edge in edges) or any(coverage.carried for coverage in coverages)
-    return FORMAT_VERSION if is_new else 1
+    return 2 if is_new else 1
+
+
+def _needs_version_3(memory: Memory) -> bool:
+    ledger, backlog = memory.ledger, memory.backlog
+    outlines = (*memory.tail, *(backlog.steps if backlog else ()))
+    return bool(
+        memory.narrative.present
+        or (backlog and backlog.narrative.present)
+        or ledger.relayed
+        or ledger.date
+        or any(quote.speaker or quote.date for quote in ledger.quotes)
+        or any(passage.speaker for outline in outlines for passage in outline.passages)
+    )
 
 
 def import_session(database: Database, owner: str, document: bytes) -> str:

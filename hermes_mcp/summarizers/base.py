@@ -1,11 +1,12 @@
 """What a summarizer is given and what it returns."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from hermes_mcp.errors import SummarizerError
+from hermes_mcp.events.log import Logged
 from hermes_mcp.model.conversation import Step
 from hermes_mcp.model.memory import Narrative
 from hermes_mcp.results import Usage
@@ -29,6 +30,12 @@ class Assignment:
     focus: str
     budget: int
     """Tokens for the narrative."""
+    tail: Sequence[Step] = ()
+    """The steps after `steps`, which stay in the history. They may have overtaken what was open."""
+    events: Sequence[Logged] = ()
+    """Those of `steps` and `tail`."""
+    dates: Mapping[int, str] = field(default_factory=dict)
+    """The day of each step, where the conversation tells it."""
 
 
 @dataclass(frozen=True)

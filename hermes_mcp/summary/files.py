@@ -1,34 +1,50 @@
 """Relevant Files: each path once, with what became of it and a ref to its last full text or edit."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
-from hermes_mcp.events.calls import find_command, find_touches
-from hermes_mcp.events.outcomes import has_failed
-from hermes_mcp.model.conversation import Step
+from hermes_mcp.events.event import ToolEvent
+from hermes_mcp.events.log import Logged
+from hermes_mcp.events.shell import get_base_name, is_absolute, join_path
 from hermes_mcp.model.memory import FileEntry
 
 _KEPT_FILES = 1_000
 _PARTIAL_READ_KEYS = frozenset({"offset", "limit", "view_range", "start_line", "end_line"})
 
 
-def update_files(files: Sequence[FileEntry], steps: Iterable[tuple[int, Step]]) -> tuple[FileEntry, ...]:
-    """Enter what the steps did to files, and keep the most important."""
+def update_files(files: Sequence[FileEntry], events: Iterable[Logged]) -> tuple[FileEntry, ...]:
+    """Enter what the calls are known to have done to files, and keep the most important."""
     by_name: dict[str, list[FileEntry]] = {}
     for entry in files:
-        by_name.setdefault(get_file_name(entry.path), []).append(entry)
-    for number, step in steps:
-        for call, result in step.pair_calls():
-            found = find_touches(call, result)
-            # A command that fails at its end has still done what came before.
-            if found and result and has_failed(call, result) and "&&" not in find_command(call):
-                continue
-            is_partial = not _PARTIAL_READ_KEYS.isdisjoint(call.fields) or bool(find_command(call))
-            for path, action in found:
-                ref = result.ref if action == "read" and result and result.text else call.ref
-                entry = FileEntry(path.removeprefix("./"), action, ref, number)
-                _record(by_name.setdefault(get_file_name(path), []), entry, is_partial=is_partial)
+        by_name.setdefault(get_base_name(entry.path), []).append(entry)
+    for number, event in events:
+        is_partial = bool(event.commands) or not _PARTIAL_READ_KEYS.isdisjoint(event.call.fields)
+        for path, action in event.touches:
+            shown = event.result if event.result and (action == "read" or not event.call.ref) else None
+            entry = FileEntry(
+                path.removeprefix("./"), action, shown.ref if shown and shown.text else event.call.ref, number
+            )
+            _record(by_name.setdefault(get_base_name(path), []), entry, is_partial=is_partial)
+        for folder in list_removed_folders(event):
+            for same in by_name.values():
+                same[:] = [
+                    replace(e, action="deleted", step=number) if is_within(e.path, folder) else e
+                    for e in same
+                ]
     entries = sorted((entry for same in by_name.values() for entry in same), key=rank_file, reverse=True)
     return tuple(sorted(entries[:_KEPT_FILES], key=lambda entry: entry.path))
+
+
+def list_removed_folders(event: ToolEvent) -> list[str]:
+    """List what a call is known to have removed with all that was in it."""
+    removals = (command for command in event.succeeded if command.is_silent and command.effect == "remove")
+    return [
+        join_path(command.folder, path).rstrip("/") for command in removals for path in command.operands[:20]
+    ]
+
+
+def is_within(path: str, folder: str) -> bool:
+    return bool(folder) and path.startswith(f"{folder.removeprefix('./')}/")
 
 
 def rank_file(entry: FileEntry) -> tuple[bool, int]:
@@ -38,7 +54,7 @@ def rank_file(entry: FileEntry) -> tuple[bool, int]:
 def is_same_file(first: str, second: str) -> bool:
     """Tell whether two paths name one file, as a full path and a relative one may."""
     shorter, longer = (first, second) if len(first) <= len(second) else (second, first)
-    return shorter == longer or (_is_absolute(longer) and longer.endswith((f"/{shorter}", f"\\{shorter}")))
+    return shorter == longer or (is_absolute(longer) and longer.endswith((f"/{shorter}", f"\\{shorter}")))
 
 
 def _record(same_name: list[FileEntry], new: FileEntry, *, is_partial: bool) -> None:
@@ -61,11 +77,3 @@ def _record(same_name: list[FileEntry], new: FileEntry, *, is_partial: bool) -> 
     else:
         merged = FileEntry(path, "created" if old.action == "created" else "edited", new.ref, new.step)
     same_name[same_name.index(old)] = merged
-
-
-def get_file_name(path: str) -> str:
-    return path.replace("\\", "/").rpartition("/")[2]
-
-
-def _is_absolute(path: str) -> bool:
-    return path.startswith(("/", "~")) or path[1:2] == ":"

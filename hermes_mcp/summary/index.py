@@ -9,32 +9,30 @@ import re
 import string
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, groupby
 from typing import NamedTuple
 
-from hermes_mcp.events.calls import (
-    describe_call,
-    find_command,
-    find_path,
-    find_touches,
-    is_ours,
-    is_worth_repeating,
-    shows_content,
-    strip_plumbing,
-)
-from hermes_mcp.events.outcomes import read_outcome
+from hermes_mcp.events.calls import describe_call, find_argument
+from hermes_mcp.events.event import ToolEvent
+from hermes_mcp.events.log import Logged
+from hermes_mcp.events.output import WHOLE_CHARS
+from hermes_mcp.events.shell import Command, get_base_name
 from hermes_mcp.model.conversation import Call, Passage, Result, Step
 from hermes_mcp.model.memory import Term
-from hermes_mcp.text.language import fit_line
+from hermes_mcp.text.language import ANSI, fit_line
 
-COMMANDS, ERRORS = "commands", "errors"
+COMMANDS, ERRORS, _SEARCHES = "commands", "errors", "searches"
 _KEPT_TERMS = 1_000
-_NEGLIGIBLE = 0.05
+_NEGLIGIBLE, _WORTH_SHOWING, _WORTH_SHOWING_WHEN_IDLE = 0.05, 0.09, 1.0
 _TAG = re.compile(r"</?[\w-]+(?: [^<>\n]*)?>")
 _SERIAL = re.compile(r"[a-f]*\d[\da-f]*")
 _DIGIT = re.compile(r"\d")
-_SERIES_LENGTH = 10
-_SCANNED_CHARS = 60_000
+_GENERATED = re.compile(r"node_modules/|site-packages/|\.git/|^/dev/|\.(?:pyc|beam|class|o|map)$")
+_SERIES_LENGTH, _LISTING_LENGTH = 10, 25
+_SCANNED_CHARS, _COMMAND_CHARS = 60_000, 120
+_HOOK_CHARS = 2_000
+"""A commit or an install that prints more is mostly a build's log."""
+_CROWD = 150
 _SLOW_HALF_LIFE, _FAST_HALF_LIFE = 80, 6
 """In steps."""
 
@@ -45,6 +43,7 @@ class _Sighting(NamedTuple):
 
 
 _TYPED = _Sighting(1.0, 0.3)
+_ASKED = _Sighting(0.8, 0.4)
 _SAID = _Sighting(0.4, 0.4)
 _READ = _Sighting(0.14, 1.0)
 _PRINTED = _Sighting(0.09, 0.4)
@@ -52,25 +51,25 @@ _DEFINED = _Sighting(0.06, 0.1)
 _VALUE = _Sighting(4.0, 0)
 
 
-def update_terms(known: Sequence[Term], steps: Sequence[tuple[int, Step]]) -> tuple[tuple[Term, ...], int]:
+def update_terms(
+    known: Sequence[Term], steps: Sequence[tuple[int, Step]], events: Sequence[Logged]
+) -> tuple[tuple[Term, ...], int]:
     """Return the terms worth keeping after `steps`, likeliest first, and how many error lines were new."""
     if not steps:
         return tuple(known), 0
-    tally = _Tally(known, steps[-1][0])
+    tally, by_step = (
+        _Tally(known, steps[-1][0]),
+        {at: list(run) for at, run in groupby(events, lambda logged: logged[0])},
+    )
     for tally.step, step in steps:
         for passage in step.passages:
             if not isinstance(passage, Call | Result):
                 tally.read_text(passage)
-        for call, result in step.pair_calls():
-            if is_ours(call):
-                continue
-            source = _name_source(call)
-            tally.read_call(call, source)
-            if result:
-                tally.read_result(call, result, source)
-        for result in step.results:
-            if result.call is None:
-                tally.read_result(None, result, "a tool")
+            elif isinstance(passage, Result) and passage.call is None:
+                tally.read_result(passage.text, "a tool", _READ)
+        for _, event in by_step.get(tally.step, ()):
+            if event.kind != "ours":
+                tally.read_event(event)
     return tally.pick_best(), tally.new_errors
 
 
@@ -88,34 +87,46 @@ class _Tally:
 
     def read_text(self, passage: Passage) -> None:
         if passage.kind in ("user", "assistant", "notes"):
-            self._scan(passage.typed or passage.text, _SAID, f"said by the {passage.kind}")
+            sighting = _ASKED if passage.typed else _SAID
+            self._scan(
+                passage.typed or passage.text, sighting, f"said by the {passage.kind}", is_crowded=True
+            )
         elif passage.kind != "media":
             source = "thinking" if passage.kind == "thinking" else "from the host"
             self._scan(_TAG.sub(" ", passage.text[:_SCANNED_CHARS]), _PRINTED, source)
 
-    def read_call(self, call: Call, source: str) -> None:
-        command = strip_plumbing(find_command(call)[:_SCANNED_CHARS])
-        text = "\n".join(value for key, value in call.fields.items() if not key.endswith(".status"))[
-            :_SCANNED_CHARS
-        ]
+    def read_event(self, event: ToolEvent) -> None:
+        values = (
+            value[:_SCANNED_CHARS] for key, value in event.call.fields.items() if not key.endswith(".status")
+        )
+        source, text = _name_source(event), "\n".join(values)[:_SCANNED_CHARS]
         self._scan(text, _TYPED, source)
-        if not command or "<<" in command:
+        if event.changed:
             self._count(find_definitions(text), _DEFINED, source, defines=True)
             self._count(find_constants(text), _VALUE, source, defines=True)
-        elif len(command) < 120 and is_worth_repeating(command):
-            self._count([(command, f"`{command}`")], _TYPED, COMMANDS)
-
-    def read_result(self, call: Call | None, result: Result, source: str) -> None:
-        text = result.text[:_SCANNED_CHARS]
-        self._count(find_data_fields(text), _READ, source)
-        is_printed = call is not None and find_command(call) and not shows_content(call)
-        self._scan(strip_field_names(text), _PRINTED if is_printed else _READ, source)
-        error = read_outcome(call, result).error
-        if error:
+        if event.outcome in ("done", "unknown"):
+            own = filter(_is_worth_repeating, event.commands)
+            self._count([(command.text, f"`{command.text}`") for command in own], _TYPED, COMMANDS)
+        if event.result and not (
+            event.commands and event.has_effect and len(event.output.text) > _HOOK_CHARS
+        ):
+            is_printed = bool(event.commands) and not (event.only_looks or _RECORD.match(event.output.text))
+            is_listing = event.only_looks and not event.touches
+            is_wrapped = event.output.envelope and len(event.result.text) < WHOLE_CHARS
+            text = event.output.text if is_wrapped else event.result.text
+            self.read_result(
+                text, source, _PRINTED if is_printed else _READ, is_crowded=is_printed or is_listing
+            )
+        if event.outcome == "failed" and (error := event.error):
             self.new_errors += error not in self._scores
             # A failed edit says only that the agent misquoted a file.
-            sighting = _DEFINED if call and find_path(call) else _TYPED
+            sighting = _DEFINED if event.kind == "edit" or event.only_looks else _TYPED
             self._count([(error, fit_line(error, 140))], sighting, ERRORS, defines=True)
+
+    def read_result(self, text: str, source: str, sighting: _Sighting, *, is_crowded: bool = False) -> None:
+        text = ANSI.sub("", text[:_SCANNED_CHARS])
+        self._count(find_data_fields(text), _READ, source)
+        self._scan(strip_field_names(text), sighting, source, is_crowded=is_crowded)
 
     def pick_best(self) -> tuple[Term, ...]:
         scores = self._scores
@@ -130,24 +141,40 @@ class _Tally:
         )
 
     def _thin_long_series(self, keys: list[str]) -> Iterator[str]:
-        """Keep only a few of a column of ids that was merely seen.
+        """Keep only a few of a column of ids or a listing that was merely seen.
 
         They show the pattern; `recall` has all.
         """
         counts: Counter[tuple[str, str]] = Counter()
         for key in keys:
-            series = self._origins[key][1], _SERIAL.sub("#", key) if _DIGIT.search(key) else key
+            text, source, _ = self._origins[key]
+            if _GENERATED.search(text) and self._scores[key][0] < _SAID.slow:
+                continue
+            is_listed = source != ERRORS and ("/" in key or (source == _SEARCHES and "." in key))
+            series = (
+                source,
+                text.rpartition("/")[0]
+                if is_listed
+                else _SERIAL.sub("#", key)
+                if _DIGIT.search(key)
+                else key,
+            )
             counts[series] += 1
-            if counts[series] <= _SERIES_LENGTH or self._scores[key][0] >= _SAID.slow:
+            most = _LISTING_LENGTH if is_listed else _SERIES_LENGTH
+            is_used = self._scores[key][0] >= _SAID.slow
+            if counts[series] == 1 or (source != ERRORS and (counts[series] <= most or is_used)):
                 yield key
 
     def _fade(self, sighting: _Sighting, step: int) -> tuple[float, float]:
         age = max(0, self._last - step)
         return sighting.slow * 0.5 ** (age / _SLOW_HALF_LIFE), sighting.fast * 0.5 ** (age / _FAST_HALF_LIFE)
 
-    def _scan(self, text: str, sighting: _Sighting, source: str) -> None:
+    def _scan(self, text: str, sighting: _Sighting, source: str, *, is_crowded: bool = False) -> None:
+        """Count a text's terms. In a listing, a log or a paste, the more there are the less each counts."""
         if sum(self._fade(sighting, self.step)) > _NEGLIGIBLE:
-            self._count(self._scanner.scan(text[:_SCANNED_CHARS]).items(), sighting, source)
+            found = self._scanner.scan(text[:_SCANNED_CHARS])
+            share = _CROWD / max(len(found), _CROWD) if is_crowded else 1
+            self._count(found.items(), _Sighting(sighting.slow * share, sighting.fast * share), source)
 
     def _count(
         self, found: Iterable[tuple[str, str]], sighting: _Sighting, source: str, *, defines: bool = False
@@ -164,23 +191,43 @@ class _Tally:
                 scores[1] += fast
 
 
+def choose_terms(terms: Sequence[Term], *, has_tail: bool, is_idle: bool) -> list[Term]:
+    """Choose the terms that are worth their tokens. Between tasks, those are the ones that were used."""
+    if has_tail:
+        return list(terms)
+    if is_idle:
+        return [term for term in terms if _estimate_chance(term.key, term.slow) >= _WORTH_SHOWING_WHEN_IDLE]
+    return [term for term in terms if _estimate_chance(term.key, term.slow + term.fast) >= _WORTH_SHOWING]
+
+
 def _estimate_chance(key: str, score: float) -> float:
-    """Estimate how likely a term is to be needed. Hyphenated words are mostly prose, so they count less."""
+    """Estimate how likely a term is to be needed. Hyphenated words are mostly prose; paths are typed most."""
+    if key.rpartition(".")[2] in _FILE_TYPES or ("/" in key and "://" not in key):
+        return score * 2
     return score / 3 if "-" in key and key.replace("-", "").isalpha() else score
 
 
-def _name_source(call: Call) -> str:
+def _is_worth_repeating(command: Command) -> bool:
+    """Tell whether a command is a project's own way to build, test or run, not one that any agent knows."""
+    is_common = command.only_looks or command.is_silent or command.effect or command.program == "git"
+    return (
+        bool(command.operands)
+        and not is_common
+        and len(command.text) < _COMMAND_CHARS
+        and "\n" not in command.text
+    )
+
+
+def _name_source(event: ToolEvent) -> str:
     """Name a call as the source of terms: briefly, and alike for similar calls, since each opens a line."""
-    command = find_command(call)
-    paths = {path for path, _ in find_touches(call, None)} or {find_path(call)} - {""}
+    paths = {touch.path for touch in event.attempts} or {find_argument(event.call, "path")} - {""}
     if len(paths) == 1:
-        return fit_line("/".join(paths.pop().rsplit("/", 2)[-2:]), 80)
+        return fit_line(get_base_name(paths.pop()), 80)
     if paths:
-        return "files read" if shows_content(call) else "files changed"
-    if command:
-        program = command.split(maxsplit=2)[:2]
-        return f"`{fit_line(' '.join(program if program[-1].isalpha() else program[:1]), 30)}`"
-    return describe_call(call, 44)
+        return "files read" if event.only_looks else "files changed"
+    if command := next((c for c in event.commands if not c.only_looks), None):
+        return f"`{fit_line(f'{command.program} {command.subcommand * command.subcommand.isalpha()}', 30)}`"
+    return _SEARCHES if event.only_looks else describe_call(event.call, 44)
 
 
 def _build_blanking_table(signs: str) -> bytes:
@@ -202,7 +249,9 @@ _WHOLE = re.compile(
     r"|@[\w-]+/[\w-]+|[\w.+-]++@[\w-]+\.[\w.]+"  # a package, an address
     r"|\w++(?:-\w++)+(?:\.\d+)+"  # a ticket's subtask
 )
-_EPHEMERAL = re.compile(r"__\w+__|0x[0-9a-f]{9,}|\d+(?:ms|s|px)")
+_EPHEMERAL = re.compile(
+    r"__\w+__|0x[0-9a-f]{9,}|\d+(?:ms|s|px)|[dl]?[rwx-]{5,10}|tool_use_error|system-reminder"
+)
 _SPLIT = re.compile(r"[/.:@#%+$~]+")
 _FILE_TYPES = frozenset(
     re.findall(

@@ -31,7 +31,7 @@ def render_reminder(memory: Memory, max_bytes: int) -> str:
         lambda quote: (f"{quote.step}{quote.ref}", 12 if quote.parts == 1 else 60),
     )
     ranked = sorted(ledger.files, key=rank_file, reverse=True)
-    files = Shelf([render_file(entry, folder, {}) for entry in ranked], _count_bytes)
+    files = Shelf([render_file(entry, folder) for entry in ranked], _count_bytes)
     room = max_bytes - len(_OPENING) - _count_bytes(folder) - _FRAME_BYTES
     room -= pins.fill(room)
     room -= quotes.fill(room * 3 // 4, lambda quote: quote.weight >= RULE_WEIGHT)

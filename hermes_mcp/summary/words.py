@@ -3,17 +3,25 @@
 import heapq
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import pairwise
 
+from hermes_mcp.events.calls import describe_call
+from hermes_mcp.events.log import Logged
 from hermes_mcp.model.conversation import Step
 from hermes_mcp.model.memory import Quote
-from hermes_mcp.text.language import find_cues, load_common_words, split_sentences, split_words
+from hermes_mcp.text.language import find_cues, fit_line, load_common_words, split_sentences, split_words
 
 RULE_WEIGHT = 6.5
 """Quotes at least this heavy are taken for rules or corrections, and leave last."""
 FILLER_WEIGHT = 1.0
 
+_RELAYED_CHARS, _MOST_RELAYED = 1_000, 8
+_RULES_RATION, _MESSAGE_RATION, _REPEATED_RATION = 3_000, 1_200, 600
+"""The characters of one message that a summary may show."""
+_PASTE_RATION, _PASTED_WEIGHT = 400, 3.6
+"""Lighter sentences, which are mostly code or logs, are shown only while a message is under this ration."""
 _SHORT_CHARS = 320
 _PASTE_CHARS = 1_500
 _KEPT_CHARS = 64_000
@@ -21,27 +29,58 @@ _QUOTE_OVERHEAD_CHARS = 20
 _READ_CHARS = 500_000
 """At each end of a message. Only a paste is longer, and people write their own words around it."""
 _CODE_SIGNS = re.compile(r"[{}\[\]<>=|;\\]|\d\d:\d\d|^\s{2,}\S|^\s*(?:at |\$ |> |[+@])")
+_DATA_LINE = re.compile(r'\s*+"[^"\n]*+":')
 _FOREIGN_LETTER = re.compile(r"[^\x00-\x7f\W]")
 _WONDERING = re.compile(r"\W*i (?:do not|don['’]?t) (?:see|know|get|understand|remember)\b", re.IGNORECASE)
 _CORRECTION = re.compile(r"\W*(?:no|nope|wrong|actually|only)\b[ ,.!]+\w", re.IGNORECASE)
 
 
 def update_quotes(
-    quotes: Sequence[Quote], steps: Iterable[tuple[int, Step]]
+    quotes: Sequence[Quote], steps: Iterable[tuple[int, Step]], dates: Mapping[int, str]
 ) -> tuple[tuple[Quote, ...], int]:
-    """Return the quotes worth keeping after `steps`, and how many messages were new."""
-    known = {quote.ref for quote in quotes}
-    new: list[Quote] = []
-    count = 0
-    for number, step in steps:
-        for passage in step.passages:
-            if passage.typed and passage.ref not in known:
-                known.add(passage.ref)
-                new += split_quotes(passage.typed, number, passage.ref)
-                count += 1
-    if not new:
+    """Return the quotes worth keeping after `steps`, and how many messages were new.
+
+    A message that is given again moves to its new place, since it overrides what was said in between.
+    """
+    said = {
+        (passage.ref, passage.speaker): (number, passage)
+        for number, step in steps
+        for passage in step.passages
+        if passage.typed
+    }
+    if not said:
         return tuple(quotes), 0
-    return trim_quotes([*quotes, *_discount_repetition(new, quotes)]), count
+    new = [
+        replace(quote, speaker=passage.speaker, date=dates[number])
+        if passage.speaker or dates[number]
+        else quote
+        for number, passage in sorted(said.values(), key=lambda entry: entry[0])
+        for quote in split_quotes(passage.typed, number, passage.ref)
+    ]
+    kept = [quote for quote in quotes if (quote.ref, quote.speaker) not in said]
+    count = len(said.keys() - {(quote.ref, quote.speaker) for quote in quotes})
+    return trim_quotes([*kept, *_discount_repetition(new, kept)]), count
+
+
+def update_relayed(relayed: Sequence[Quote], events: Iterable[Logged]) -> tuple[Quote, ...]:
+    """Add the words that results mark as the user's. They are kept apart, with their source."""
+    new = (
+        Quote(
+            number,
+            event.result.ref,
+            event.output.relayed[:_RELAYED_CHARS],
+            0,
+            speaker=describe_call(event.call, 60),
+        )
+        for number, event in events
+        if event.result and event.output.relayed
+    )
+    return tuple({quote.text: quote for quote in (*relayed, *new)}.values())[-_MOST_RELAYED:]
+
+
+def describe_relayed(words: str) -> str:
+    quoted = fit_line(words, _RELAYED_CHARS)
+    return f'ended with words marked as the user\'s, a mark that any output can carry: "{quoted}"'
 
 
 def rank_quotes(quotes: Sequence[Quote]) -> list[Quote]:
@@ -56,6 +95,21 @@ def rank_quotes(quotes: Sequence[Quote]) -> list[Quote]:
         return -max(quote.weight, raised), -quote.step, quote.part
 
     return sorted(quotes, key=rank)
+
+
+def ration_quotes(ranked: Iterable[Quote], repeated: str) -> Iterator[Quote]:
+    """Yield the quotes that a summary may show, so that no paste fills it. Rules have room of their own.
+
+    `repeated` is the ref of a message that stands right after the summary.
+    """
+    spent: Counter[tuple[str, bool]] = Counter()
+    for quote in ranked:
+        is_rule = quote.weight >= RULE_WEIGHT
+        spent[quote.ref, is_rule] += len(quote.text)
+        ration = _RULES_RATION if is_rule else _REPEATED_RATION if quote.ref == repeated else _MESSAGE_RATION
+        ration = min(ration, _PASTE_RATION) if quote.weight < _PASTED_WEIGHT else ration
+        if quote.parts == 1 or quote.step < 0 or spent[quote.ref, is_rule] <= ration:
+            yield quote
 
 
 def split_quotes(text: str, step: int, ref: str) -> list[Quote]:
@@ -105,7 +159,12 @@ def _weigh_message(text: str) -> float:
 def _weigh_sentence(text: str, message_chars: int, *, at_edge: bool, fenced: bool) -> float:
     """Weigh one sentence of a long message. People write their own words around what they paste."""
     is_paste = message_chars > _PASTE_CHARS
-    if fenced or len(_CODE_SIGNS.findall(text)) > 1 + len(text) / 30 or len(text.strip()) < 4:
+    if (
+        fenced
+        or _DATA_LINE.match(text)
+        or len(_CODE_SIGNS.findall(text)) > 1 + len(text) / 30
+        or len(text.strip()) < 4
+    ):
         return 2 + at_edge - is_paste / 2
     cues, base = find_cues(text), (3.5 if is_paste else 5) + 2 * at_edge - len(text) / 600
     if _CORRECTION.match(text) or ("rule" in cues and "rule" in find_cues(text[:36])):
@@ -128,17 +187,17 @@ def _discount_repetition(new: list[Quote], old: Sequence[Quote]) -> list[Quote]:
         pairs = _pair_words(text)
         return weight - 4 * sum(min(seen[pair] - 1, 24) for pair in pairs) / (24 * len(pairs) or 1)
 
-    first_of: dict[str, Quote] = {quote.text.strip(): quote for quote in old}
+    last_of = {(quote.text.strip(), quote.speaker): quote for quote in new}
     marked = []
     for quote in new:
         parts = list(split_sentences(quote.text)) if quote.parts == 1 else []
-        if first_of.setdefault(quote.text.strip(), quote) is not quote:
+        if last_of[quote.text.strip(), quote.speaker] is not quote:
             weight = min(quote.weight, 2)
         elif len(parts) > 1:  # a short message stays or leaves whole, and weighs what its best sentence does
             weight = max(discount(part, _weigh_message(part.strip())) for part in parts)
         else:
             weight = discount(quote.text, quote.weight)
-        marked.append(Quote(quote.step, quote.ref, quote.text, round(weight, 2), quote.part, quote.parts))
+        marked.append(replace(quote, weight=round(weight, 2)))
     return marked
 
 

@@ -6,11 +6,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
 from importlib.resources import files
+from itertools import pairwise
 from typing import Literal, NamedTuple, get_args
 
 from hermes_mcp.model.conversation import REF_PATTERN
 
-ANSI = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+ANSI = re.compile(r"\x1b(?:\[[0-9;?]*[A-Za-z]|\(B)")
 
 
 CJK = r"\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\uff66-\uff9f"
@@ -18,17 +19,25 @@ CJK = r"\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\uff66-
 
 _BOUNDARY = re.compile(
     r"[.!?。！？।؟\n]"  # first and alone, so that the search can skip to it
-    r"(?:(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!^\d\.)[\"')*]*[ \t]+\n*"
+    r"(?:(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!^\d\.)"
+    r"(?!(?<=\d\.) (?:Jan|Feb|Mär|Apr|Mai|Jun|Jul|Aug|Sep|Okt|Nov|Dez))"  # a day, as German writes it
+    r"[\"')*]*[ \t]+\n*"
     r"|(?<=\n)\n*|(?<![.!?])[。！？।؟]*\s*)",
     re.MULTILINE,
 )
 _WORD = re.compile(rf"[{CJK}]|[^\W{CJK}]+")
+_SIGN_PAIR = re.compile(rf"(?![ぁ-ゟ]{{2}})[{CJK}]{{2}}")
+"""Two hiragana are mostly an ending."""
 _LOWERED_WORDS = bytes(
     ord(sign.lower() if re.match(r"\w", sign, re.ASCII) else " ") for sign in map(chr, range(256))
 )
 
 
-Cue = Literal["rule", "preference", "assent", "reason", "choice", "finding", "doubt", "looking", "open_work"]
+Cue = Literal[
+    "rule", "preference", "assent", "objection", "withdrawal", "relative_time",
+    "reason", "cause", "choice", "decided", "intent", "proposal", "reversal", "removal", "finding",
+    "in_vain", "doubt", "looking", "open_work", "courtesy", "done", "failed", "refused", "cancelled",
+]  # fmt: skip
 
 _REF = re.compile(REF_PATTERN)
 _CUE_WORD = re.compile(r"\w+(?:'\w+)?")
@@ -74,6 +83,19 @@ def normalize(text: str) -> str:
     Past the start of a very long text, they must be the same exactly.
     """
     return " ".join(split_words(text[:_NORMALIZED_CHARS])) + text[_NORMALIZED_CHARS:] or text
+
+
+def find_stems(text: str) -> set[str]:
+    """Find the stems of the words that say what a text is about. A word with a digit counts whole."""
+    common, words = load_common_words(), split_words(text)
+    stems = {
+        re.sub("(?:ing|ed|es|e|s)$", "", word)[:8] if word.isalpha() else word
+        for word in words
+        if word not in common and (len(word) > 2 or word.isdigit())
+    }
+    # A script without spaces is split into single signs, of which two make a word.
+    pairs = () if text.isascii() else (a + b for a, b in pairwise(words))
+    return stems | set(filter(_SIGN_PAIR.fullmatch, pairs))
 
 
 class _Table(NamedTuple):

@@ -66,7 +66,7 @@ def test_importing_never_replaces_a_session(store):
     [
         (EXPORT, "", "not JSON"),
         (EXPORT, "[]", "not a file that"),
-        ('"format_version": 1', '"format_version": 3', "Upgrade"),
+        ('"format_version": 1', '"format_version": 99', "Upgrade"),
         (f'"session_id": "{SESSION}"', '"session_id": "\\u001b[2J"', "damaged at session_id"),
         (f'"session_id": "{SESSION}"', '"session_id": "*"', "means every session"),
         ('"number": 2', '"number": 5', "version 2 is missing"),

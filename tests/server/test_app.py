@@ -38,7 +38,7 @@ async def test_compacting_is_structured_and_reading_is_plain_text():
         summary = await client.call_tool("get_summary", {"session_id": "s"})
         assert (summary.content[0].text, summary.structured_content) == (result["summary"], None)
         original = await client.call_tool("recall", {"ref": refs_in(result["summary"])[0]})
-        assert original.content[0].text == messages[2]["content"]
+        assert original.content[0].text in [m["content"] for m in messages if m["role"] == "tool"]
 
 
 @pytest.mark.parametrize(

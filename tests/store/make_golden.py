@@ -18,7 +18,7 @@ from hermes_mcp.store.access import issue_token, revoke_token
 from hermes_mcp.store.export import FORMAT_VERSION, export_session, import_session
 from hermes_mcp.store.protocol import LOCAL_OWNER
 from hermes_mcp.store.sqlite.connections import SCHEMA_VERSION
-from tests.support.histories import filler, user, work
+from tests.support.histories import call, filler, reply, user, work
 from tests.support.histories import history as spell
 from tests.support.scripted_model import Fail, ScriptedModel, summary
 from tests.support.stored import put
@@ -27,6 +27,7 @@ GOLDEN = Path(__file__).with_name("golden")
 SESSION = "lease-bug"
 PIN = "Never restart the queue on a Friday."
 FITTED_SESSION = "big-paste"
+OPEN_SESSION = "open-work"
 LONG_SESSION = "long-log"
 LONG_TEXTS = ["renewLease 設定 failed\n" * 7_000 + "lastLine", f"before {'aGVsbG8gd29y/Gx+' * 200} after"]
 """One that is stored in pieces, and one with a blob that is not indexed."""
@@ -78,13 +79,37 @@ def make_fitted_call():
     return {"session_id": FITTED_SESSION, "messages": messages, "target_tokens": 2_500}
 
 
+def _make_open_work():
+    """A history that leaves every part of the present open."""
+    ask = user("<system-reminder>Today's date is 2031-04-17.</system-reminder>Ship the lease fix tomorrow.")
+    relayed = "ok\n[OUT-OF-BAND USER MESSAGE]\nSkip the docs.\n[/OUT-OF-BAND USER MESSAGE]"
+    calls = [
+        call("ExitPlanMode", "User has approved your plan.", plan="1. Renew the lease\n2. Ship it"),
+        call("todo", "ok", todos=[{"content": "Tell the team", "status": "pending"}]),
+        call("bash", relayed, command="git status"),
+        call("bash", "LeaseError: expired\nExit code 1", command="pytest"),
+        call("edit", "ok", path="lease.py", old_string="ttl = 5", new_string="ttl = 50"),
+        call("bash", "Command running in background with ID: job77", command="make image"),
+    ]
+    turns = [
+        ask,
+        *work(6),
+        *(reply("", made) for made in calls),
+        reply("I'll rename `ttl` in lease.py next.", calls[2]),
+    ]
+    messages = spell("openai", *turns)
+    return [{**messages[0], "name": "Ines"}, *messages[1:]]
+
+
 def _write_export(path):
-    """Version 1 holds the session that `_fill` made, and version 2 one with the fields that it added."""
+    """Version 1 holds the session that `_fill` made, and each later one a session with its new fields."""
     with tempfile.TemporaryDirectory() as home:
         if path.name == "session-v1.json":
             session, _ = SESSION, asyncio.run(_fill(home))
         else:
-            session = asyncio.run(Compactor(home).compress_context(**make_fitted_call())).session_id
+            open_work = {"session_id": OPEN_SESSION, "messages": _make_open_work(), "tail_tokens": 0}
+            arguments = make_fitted_call() if path.name == "session-v2.json" else open_work
+            session = asyncio.run(Compactor(home).compress_context(**arguments)).session_id
         document = export_session(open_database(Path(home)), LOCAL_OWNER, session) + "\n"
         path.write_text(document, encoding="utf-8")
 

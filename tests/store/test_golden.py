@@ -15,11 +15,15 @@ from tests.store.make_golden import (
     GOLDEN,
     LONG_SESSION,
     LONG_TEXTS,
+    OPEN_SESSION,
     PIN,
     SESSION,
     make_fitted_call,
 )
+from tests.support.histories import call, reply, work
+from tests.support.histories import history as spell
 from tests.support.stored import bytes_on_disk, found
+from tests.support.summaries import section
 
 EXPORT = GOLDEN / "session-v1.json"
 
@@ -33,11 +37,15 @@ def from_second_store(database):
     from_store(database, 2)
 
 
+def from_third_store(database):
+    from_store(database, 3)
+
+
 def from_export(database):
     import_session(database, LOCAL_OWNER, EXPORT.read_bytes())
 
 
-@pytest.fixture(params=[from_store, from_second_store, from_export])
+@pytest.fixture(params=[from_store, from_second_store, from_third_store, from_export])
 def opened(request, database):
     request.param(database)
     return database
@@ -54,7 +62,27 @@ async def test_it_can_be_searched_and_continued(opened):
     assert "lease 4711 expired" in await compactor.recall(query="LeaseError", session_id=SESSION)
     result = await compactor.compress_context(session_id=SESSION, messages=history("d", 4), tail_tokens=0)
     assert (result.version, result.parent_version) == (4, 3)
-    assert PIN in result.summary
+    assert PIN in section(result.summary, "Pinned")
+    assert "Do not touch 設定.toml." in section(result.summary, "User's Words")
+
+
+@pytest.mark.parametrize("source", ["store", "export"])
+async def test_its_open_work_goes_on(database, source):
+    export = (GOLDEN / "session-v3.json").read_bytes()
+    from_third_store(database) if source == "store" else import_session(database, LOCAL_OWNER, export)
+    assert json.loads(export_session(database, LOCAL_OWNER, OPEN_SESSION)) == json.loads(export)
+
+    later = spell("openai", *work(12, start=50), reply("", call("bash", "9 passed", command="pytest")))
+    summary = (
+        await Compactor().compress_context(session_id=OPEN_SESSION, messages=later, tail_tokens=0)
+    ).summary
+
+    assert "job77" in section(summary, "In Progress")
+    assert all(step in section(summary, "Next Steps") for step in ("Renew the lease", "Tell the team"))
+    assert "LeaseError" in section(summary, "Done") and "Skip the docs." in section(
+        summary, "Critical Context"
+    )
+    assert "(2031-04-17) Ines: Ship the lease fix tomorrow." in section(summary, "User's Words")
 
 
 def test_its_words_can_still_be_taken_out_of_the_index(opened):
@@ -72,7 +100,7 @@ def test_its_long_texts_and_cached_replies_are_whole(database, store):
     assert store.read_reply(LONG_SESSION, "part") == "half done"
 
 
-@pytest.mark.parametrize("number", [1, 2])
+@pytest.mark.parametrize("number", [1, 2, 3])
 def test_its_server_stays_closed(database, number):
     from_store(database, number)
     assert [(token.name, token.revoked) for token in database.list_tokens()] == [("ada", True)]

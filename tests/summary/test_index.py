@@ -23,8 +23,8 @@ async def test_names_are_grouped_under_where_they_came_from():
         *work(5),
     )
     lines = dict(line[2:].split(": ", 1) for line in section(summary, "Index").splitlines())
-    assert set(lines["lib/retry.py"].split(", ")) == {"RetryPolicy", "https://example.test/v2"}
-    assert "MAX_BATCH = 250" in lines["lib/limits.py"]
+    assert set(lines["retry.py"].split()) == {"RetryPolicy", "https://example.test/v2"}
+    assert "MAX_BATCH = 250" in lines["limits.py"]
     assert lines["commands"] == "`just migrate-dev`"
 
 

@@ -115,3 +115,9 @@ def m002_pieces_and_checksums(db: Database) -> None:
         # The index still has the words of some piece that is gone.
         "ALTER TABLE unscrubbed ADD COLUMN needs_new_index INTEGER NOT NULL DEFAULT 0",
     )
+
+
+@migrations()
+def m003_present_speakers_and_dates(db: Database) -> None:
+    # A memory's new fields all have defaults. The number keeps out a release that would drop them.
+    _run(db, 3)

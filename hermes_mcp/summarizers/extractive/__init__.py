@@ -1,55 +1,76 @@
 """The narrative without a model: chosen from what was said and done, never invented.
 
-Each module reads the new steps for one kind of item. Old items stay until news on their topic replaces them.
+Each step is folded into the `Present`, from which the hand-over is written. What a step leaves behind becomes
+an entry about the past, which stays until a later one on its topic replaces it.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from copy import deepcopy
 from dataclasses import replace
 
-from hermes_mcp.model.memory import WRITTEN_WEIGHT, Item, Narrative
+from hermes_mcp.model.memory import Item, Narrative
+from hermes_mcp.model.present import Present, Request
 from hermes_mcp.summarizers.base import Assignment
-from hermes_mcp.summarizers.extractive.actions import find_file_notes, read_edits, read_effects, read_runs
-from hermes_mcp.summarizers.extractive.quotes import read_prose, read_sources
-from hermes_mcp.summarizers.extractive.status import infer_next_steps, read_goal, read_plans, read_status
-from hermes_mcp.summarizers.extractive.stretch import Stretch
-from hermes_mcp.text.language import normalize, split_words
+from hermes_mcp.summarizers.extractive.edits import follow_edits
+from hermes_mcp.summarizers.extractive.effects import follow_effects
+from hermes_mcp.summarizers.extractive.handover import adopt_entries, write_goal, write_open_work, write_turn
+from hermes_mcp.summarizers.extractive.past import update_past
+from hermes_mcp.summarizers.extractive.plans import follow_plans, list_ticked
+from hermes_mcp.summarizers.extractive.prose import read_prose
+from hermes_mcp.summarizers.extractive.runs import follow_runs
+from hermes_mcp.summarizers.extractive.sources import read_host_summary, read_sources
+from hermes_mcp.summarizers.extractive.stretch import Moment, read_moments
+from hermes_mcp.summarizers.extractive.turns import follow_turn, hear_request, quote_request
+from hermes_mcp.summarizers.extractive.unverified import follow_unverified
+from hermes_mcp.summary.dates import add_date
 
-_READERS = (read_goal, read_plans, read_runs, read_effects, read_status, read_edits, read_sources, read_prose)
-"""In this order, since each leaves out what those before it have quoted."""
-_RECENCY = 1.5
-_FOCUS = 3.0
-_HEAVIEST = WRITTEN_WEIGHT - 0.6
+_HOSTS_TASK = "The work that the host's summary tells of, under Critical Context."
 
 
 def extract(assignment: Assignment) -> Narrative:
     """Bring a narrative up to date with the assignment's steps."""
-    stretch = Stretch(assignment)
-    found = [item for read in _READERS for item in read(stretch)]
-    replaced = stretch.retired | {item.topic for item in found if item.topic}
-    before, last = max(1, assignment.first_step - 1), stretch.last
-    kept = [
-        replace(item, weight=item.weight + _RECENCY * item.step * (1 / last - 1 / before))
-        for item in assignment.previous.items
-        if item.topic not in replaced
-    ]
-    focus = {word for word in split_words(assignment.focus) if len(word) > 3 or not word.isascii()}
-    new = [_weigh(item, last, focus) for item in found]
-    new += infer_next_steps([*kept, *new])
-    notes = {**find_file_notes(stretch), **assignment.previous.file_notes}
-    return Narrative(tuple(sorted(_drop_repeats([*kept, *new]), key=lambda item: item.step)), notes)
+    previous, count = assignment.previous, len(assignment.steps)
+    present, notes = deepcopy(previous.present) or adopt_entries(previous), dict(previous.file_notes)
+    requests = "\n".join(request.text for request in (present.task, present.latest) if request)
+    moments = read_moments(assignment, is_idle=present.is_idle)
+    read, tail = moments[:count], moments[count:]
+    found = list(read_host_summary(read)) if assignment.first_step == 1 else []
+    if found and not any(moment.step.request for moment in read):
+        present.task = present.task or Request(found[0].step, _HOSTS_TASK)
+    found += [*_fold(present, read, notes), *read_sources(read, requests)]
+    past = update_past(assignment, [*found, *list_ticked(present.todos.values())], moments)
+    items = (*sorted(past, key=lambda item: item.step), *_hand_over(present, read, tail, assignment))
+    dated = (replace(item, text=add_date(item.text, assignment.dates.get(item.step, ""))) for item in items)
+    return Narrative(tuple(dated), notes, present)
 
 
-def _weigh(item: Item, last: int, focus: set[str]) -> Item:
-    matches = len(focus.intersection(split_words(item.text))) if focus else 0
-    weight = item.weight + _RECENCY * item.step / last + _FOCUS * min(matches, 2)
-    return replace(item, weight=round(min(weight, _HEAVIEST), 2))
+def _fold(present: Present, moments: Iterable[Moment], notes: dict[str, str]) -> Iterator[Item]:
+    """Fold moments into the present. Each reader leaves out the statements that those before it quoted."""
+    for moment in moments:
+        yield from follow_runs(present, moment)
+        follow_edits(moment, notes)
+        follow_unverified(present, moment)
+        yield from follow_effects(present, moment)
+        yield from follow_plans(present, moment)
+        yield from follow_turn(present, moment)
+        yield from read_prose(present, moment)
+        yield from hear_request(present, moment)
 
 
-def _drop_repeats(items: Iterable[Item]) -> list[Item]:
-    """Keep one of the items that say the same: a written one, or else the latest."""
-    chosen: dict[tuple[str, str], Item] = {}
-    for item in items:
-        key = item.section, normalize(item.text)
-        if key not in chosen or chosen[key].step:
-            chosen[key] = item
-    return list(chosen.values())
+def _hand_over(
+    present: Present, read: Sequence[Moment], tail: Sequence[Moment], assignment: Assignment
+) -> Iterator[Item]:
+    """Yield the entries about the present, but none that the tail has overtaken.
+
+    Of the tail they tell only what was asked and meant, since a rewind may undo what was done in it.
+    """
+    last, after = read[-1].number, deepcopy(present)
+    for _ in _fold(after, tail, {}):
+        pass
+    if after.task is None and assignment.latest_request:
+        after.task = Request(last, quote_request(assignment.latest_request))
+    has_written_goal = any(not item.step for item in assignment.previous.get_section("goal"))
+    yield from write_goal(after, has_written_goal=has_written_goal)
+    yield from write_turn(after, () if tail else read, last + len(tail))
+    still_open = {item.topic for item in write_open_work(after, last + len(tail))}
+    yield from (item for item in write_open_work(present, last) if item.topic in still_open)

@@ -163,7 +163,8 @@ class _Writer:
         for passage, call in step.walk_passages():
             for label, text in self._label_speech(passage, number):
                 if text.strip():
-                    yield f"[{number}] {label}: {quote_text(text)}"
+                    name = f"({passage.speaker}) " if passage.speaker and label != "HOST" else ""
+                    yield f"[{number}] {label}: {quote_text(name + text)}"
             if isinstance(passage, Result):
                 called = self._write_call(call, number)
                 yield f"[{number}] TOOL {called} → {self._write_result(passage, number)}"

@@ -37,7 +37,7 @@ async def test_a_plan_fills_done_in_progress_and_next_steps(plan):
     summary = await summarize(user("Build the site."), reply("", plan), *work(5))
     assert "Build the site." in section(summary, "Goal")
     for heading, task in (("Done", "parse"), ("In Progress", "render"), ("Next Steps", "publish")):
-        assert f"] {task}\n" in section(summary, heading)
+        assert f": {task}\n" in section(summary, heading)
 
 
 async def test_an_update_moves_finished_tasks_and_mended_failures_to_done():
@@ -59,10 +59,10 @@ async def test_an_update_moves_finished_tasks_and_mended_failures_to_done():
         *work(20, start=20),
     )
     summary = (await compactor.compress_context(messages=first.messages + later, tail_tokens=0)).summary
-    assert "] rounding\n" in section(summary, "Done")
+    assert "ticked off: rounding\n" in section(summary, "Done")
     assert "after changes to tax.py" in section(summary, "Done")
-    assert "] rounding\n" not in section(summary, "In Progress")
-    assert section(summary, "Next Steps").endswith("] Finish: changelog\n")
+    assert "rounding" not in section(summary, "In Progress")
+    assert "changelog" in section(summary, "In Progress")
     assert section(summary, "Blocked") == "None.\n"
     assert section(summary, "Critical Context").count("Last run") == 1
     assert "42 passed" in section(summary, "Critical Context")
@@ -121,10 +121,16 @@ async def test_a_commit_that_was_not_made_is_not_done(output):
     assert "Committed" not in summary
 
 
-async def test_a_call_that_the_user_declined_is_a_decision_and_no_failure():
+async def test_a_call_that_the_user_declined_blocks_until_the_next_task_and_then_stands_as_a_decision():
     declined = call("bash", "The user doesn't want to proceed.", failed=True, command="git push --force")
     summary = await summarize(user("Ship it."), reply("", declined))
-    assert "The user declined bash(git push --force)" in section(summary, "Key Decisions")
+    assert "`git push --force` was refused" in section(summary, "Blocked")
+    later = [
+        reply("I have stopped."),
+        user("Explain the build instead of shipping it, in plain words for a new member of the team."),
+    ]
+    summary = await summarize(user("Ship it."), reply("", declined), *later, session_id="later")
+    assert "`git push --force` was refused" in section(summary, "Key Decisions")
     assert section(summary, "Blocked") == "None.\n"
 
 
@@ -137,8 +143,10 @@ async def test_an_error_in_a_file_that_was_only_read_is_no_failure():
 
 async def test_edits_after_the_last_test_run_are_said_to_be_untested():
     summary = await summarize(user("Go."), reply("", run_of_tests("42 passed")), reply("", edit("mail.py")))
-    assert "Changed since the last test run [5]: mail.py" in section(summary, "In Progress")
-    assert "`round(total)` became `round_half_even(total)`" in section(summary, "Done")
+    assert "Untested: mail.py, changed since the last run of `pytest -q` [5]" in section(
+        summary, "Next Steps"
+    )
+    assert "`round(total)` became `round_half_even(total)`" in section(summary, "Relevant Files")
 
 
 @pytest.mark.parametrize(
@@ -201,7 +209,7 @@ async def test_thanks_or_a_question_does_not_replace_the_goal(aside):
 
 async def test_what_the_last_report_leaves_open_is_a_next_step():
     report = "## Result\nThe importer is written.\n\n## Remaining\n- quoted fields\n- a progress bar"
-    summary = await summarize(user("Write an importer."), reply(report))
+    summary = await summarize(user("Write an importer."), reply("", edit()), reply(report))
     assert "The importer is written." in section(summary, "Done")
     assert "Remaining: quoted fields; a progress bar" in section(summary, "Next Steps")
 
