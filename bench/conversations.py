@@ -78,7 +78,8 @@ def _messages(record: Record) -> Iterator[Message]:
         call_id = record.get("tool_call_id") or record.get("toolCallId") or record["tool_call_ids"][0]
         yield _result(call_id, record["content"])
     elif role == "bashExecution":
-        yield {"role": "user", "content": f"$ {record['command']}\n{record['output']}"}
+        shown = f"<bash-input>{record['command']}</bash-input>\n<bash-stdout>{record['output']}</bash-stdout>"
+        yield {"role": "user", "content": shown}
     elif role == "assistant":
         yield _assistant(text_of(record.get("content")), list(_calls(record)))
     elif role:
