@@ -36,7 +36,7 @@ def test_the_readmes_example_gives_the_lines_and_sizes_that_it_shows(monkeypatch
         assert re.search(
             "^" + ".*".join(re.escape(part.strip()) for part in line.split("…")), output, re.MULTILINE
         )
-    assert re.search(r"Before .* (39|40),\d+ tokens.*\nAfter .* 4,\d+ tokens", output)
+    assert re.search(r"Before .* (39|40),\d+ tokens.*\nAfter .* 2,\d+ tokens", output)
     recall = re.search(r"hermes-mcp (recall [^`]+)`", (ROOT / "README.md").read_text())[1]
     assert "each process" in run(recall)[:2_000]
 
