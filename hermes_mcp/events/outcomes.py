@@ -59,6 +59,13 @@ _ERROR_OPENING = re.compile(
     r"|The tool execution failed|(?:Cannot|Could not|Unable to|Failed to|Permission denied)\b|MCP error"
     r"|apply_patch verification failed|No replacement was performed"
 )
+_NONE_CHANGED = re.compile(
+    r'\{[^{}1-9]{0,200}?"\w*(?i:updated|modified|deleted|affected|sent)\w*": ?0[^{}1-9]*+\}'
+)
+_GAVE_UP = re.compile(r"^(?:\w+ (?:cancell?ed|aborted)|Abort(?:ed|ing)?)[.!]?\Z", re.MULTILINE)
+"""A program's last line, when its question got no yes. It may exit cleanly."""
+_STILL_RUNNING = re.compile(r"(?:The )?[Cc]ommand is still running")
+_SQL_ERROR = re.compile(r"^(?:psql:\S+ )?(?:ERROR\b|(?:Parse|Runtime) error)", re.MULTILINE)
 _NO_MATCH = re.compile(r"(?:Error: )?No (?:\w+ )?(?:match|files|results)", re.IGNORECASE)
 _BUILT = re.compile(r"^(?:\[INFO\] )?BUILD SUCCESS|^Build succeeded", re.MULTILINE)
 _COMMIT_HASH = re.compile(r"^\[[^\]\n]* ([0-9a-f]{7,40})\]", re.MULTILINE)
@@ -119,11 +126,14 @@ def find_service_job(output: Output) -> str:
     return found[1] if found and read_status(output.text) == "running" else ""
 
 
-def read_status(text: str, asked: str = "") -> Outcome | None:
-    """Read a `status` field or tag, unless it is the very state that the call asked for."""
+def _find_status(text: str) -> str:
     found = _STATUS.search(text[:1_000])
-    status = (found[1] or found[2]).lower() if found else ""
-    return None if status and status[:4] in asked.lower() else _STATUSES.get(status)
+    return (found[1] or found[2]).lower() if found else ""
+
+
+def read_status(text: str) -> Outcome | None:
+    """Read a `status` field or tag."""
+    return _STATUSES.get(_find_status(text))
 
 
 def judge_tool(result: Result, output: Output, asked: str) -> Outcome:
@@ -132,13 +142,29 @@ def judge_tool(result: Result, output: Output, asked: str) -> Outcome:
     if not asked:
         is_error = result.flagged or (_ERROR_OPENING.match(text) and len(text) < 2_000)
         return "failed" if is_error and not _NO_MATCH.match(text) else "done"
-    if (status := read_status(text, asked)) and not result.flagged:
-        return "unknown" if status == "running" else status  # it may be the state of what the call made
+    if (status := _judge_status(text, asked)) and not result.flagged:
+        return status
     if result.flagged or _ERROR_OPENING.match(text):
         return "failed"
+    if _NONE_CHANGED.match(text):
+        return "unknown"
     if _is_record(text) or not re.search(r"[^\W\d_]", text[:_NOTICE_CHARS]):
         return "done"  # a record, a number, or silence
     return _judge_wording(text, asked)
+
+
+def _judge_status(text: str, asked: str) -> Outcome | None:
+    """Judge a record by its status. One that is not known to mean success may mean anything."""
+    status = _find_status(text)
+    if not status or (status[:4] in asked.lower() and not status.startswith("not")):
+        return None  # the very state that the call asked for
+    known = _STATUSES.get(status)
+    if known == "running" or "approval" in status:  # it may be the state of what the call made
+        return "unknown"
+    if known or _ERROR_OPENING.match(text):
+        return known
+    is_good = status.isdigit() or status in list_names("services", "good_states")
+    return None if is_good else _judge_wording(status.replace("_", " "), asked)
 
 
 def _judge_wording(text: str, asked: str) -> Outcome:
@@ -159,6 +185,12 @@ def judge_line(
     """Judge a command line, or a script that ran one."""
     text, working = output.text, [command for command in commands if not command.only_looks]
     has_complaint = any(find_complaint(command, text) for command in commands)
+    if _STILL_RUNNING.match(text):
+        return "running"
+    if _GAVE_UP.search(text[-60:]) and any(c.effect not in ("", "cancel") for c in working):
+        return "cancelled"
+    if any(c.program in list_names("programs", "lenient") for c in working) and _SQL_ERROR.search(text):
+        return "failed"
     if output.exit_code or result.flagged or "Script failed" in output.envelope:
         searches = commands[-1:] if working else commands
         if output.exit_code in (1, None) and any(c.is_search for c in searches) and not has_complaint:
@@ -194,7 +226,7 @@ def _shows_success(
     call: Call, output: Output, commands: Sequence[Command], working: Sequence[Command]
 ) -> bool:
     is_clean = output.exit_code == 0 or call.tool in list_names("hosts", "report_failure")
-    if is_clean and not any(c.is_masked and c.effect and not c.is_silent for c in working):
+    if is_clean and not any(c.is_masked and (c.effect or c.is_check) and not c.is_silent for c in working):
         return True
     if working and all(command.is_silent for command in working):
         return is_clean or not _is_unexpected(commands, output)

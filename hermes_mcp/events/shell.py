@@ -5,7 +5,7 @@ from __future__ import annotations
 import posixpath
 import re
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from itertools import islice, pairwise
 from typing import TYPE_CHECKING
 
@@ -32,7 +32,7 @@ _NOT_A_PROGRAM = re.compile(r"-|\d+[smh]?$|\w+=")
 _ESCAPE = re.compile(r"""\\([ "'$`()\[\]])""")
 
 
-@dataclass(slots=True)
+@dataclass
 class Command:
     """One program with its arguments, without the wrappers that start it."""
 
@@ -52,28 +52,28 @@ class Command:
     writes: list[tuple[str, str]] = field(default_factory=list)
     """Each redirection's operator, `>` or `>>`, and its file."""
 
-    @property
+    @cached_property
     def operands(self) -> list[str]:
         return [word for word in self.arguments if word and not word.startswith("-")]
 
-    @property
+    @cached_property
     def subcommand(self) -> str:
         first = next(iter(self.operands), "")
         return "" if "/" in first or " " in first or first.startswith(".") else first
 
-    @property
+    @cached_property
     def is_rehearsal(self) -> bool:
         """Whether it only shows what it would do."""
         if self.program == "git" and self.subcommand != "commit" and "-n" in self.arguments:
             return True
         return any(word.partition("=")[0].lower() in _REHEARSALS for word in self.arguments)
 
-    @property
+    @cached_property
     def edits_in_place(self) -> bool:
         flags = self.arguments if self.program in ("sed", "perl") else ()
         return any(re.match(r"-[0-9Eanlprsuwz]*i|--in-place", flag) for flag in flags)
 
-    @property
+    @cached_property
     def file_action(self) -> str:
         """The row of `file_programs` that says what it does to its operands."""
         is_gits = self.program == "git" and self.subcommand in ("mv", "rm")
@@ -82,12 +82,12 @@ class Command:
         name = self.subcommand if is_gits else self.program
         return "edited" if self.edits_in_place else find_row("file_programs", name)
 
-    @property
+    @cached_property
     def is_search(self) -> bool:
         name = self.subcommand if self.program in ("git", "xargs") else self.program
         return find_row("programs", name) == "searches"
 
-    @property
+    @cached_property
     def only_looks(self) -> bool:
         """Whether its output is something stored, in which the word "error" says nothing about the call."""
         if self.program == "git":
@@ -96,7 +96,7 @@ class Command:
         is_idle = row in ("searches", "viewers", "incidental", "change_folder") or self.file_action == "read"
         return is_idle and not self.writes
 
-    @property
+    @cached_property
     def is_silent(self) -> bool:
         """Whether it only handles files, and so says nothing unless it fails."""
         is_staging = self.program == "git" and self.subcommand == "add"
@@ -104,7 +104,7 @@ class Command:
         writes_text = bool(self.writes) and row in ("incidental", "viewers")
         return bool(self.file_action) or is_staging or row == "silent" or writes_text
 
-    @property
+    @cached_property
     def effect(self) -> str:
         """The verb by which it changes something other than a file's text: `deploy` in `./deploy.sh`."""
         if self.only_looks or self.is_check or self.is_rehearsal or not _LISTINGS.isdisjoint(self.arguments):
@@ -123,7 +123,7 @@ class Command:
             return ""
         return next((word for word in words if word in list_names("verbs", "changes")), "")
 
-    @property
+    @cached_property
     def is_check(self) -> bool:
         """Whether it tests, lints or builds."""
         names = [self.program, *self.operands[: 2 if self.subcommand in ("run", "exec") else 1]]

@@ -35,6 +35,8 @@ _SCRIPT_WRITE = re.compile(
     r"""open\(['"]([^'"\n]++)['"], *['"][wa]|Path\(['"]([^'"\n]++)['"]\)\.write_"""
     r"""|writeFile(?:Sync)?\(['"]([^'"\n]++)['"]"""
 )
+_NAMED_PATH = re.compile(r"""\b(\w{1,40}+) ?= ?(?:pathlib\.)?Path\(['"]([^'"\n]++)['"]\)(?! ?[/.])""")
+_WRITTEN_NAME = re.compile(r"\b(\w{1,40}+)\.write_(?:text|bytes)\(")
 _TARGET_OPTIONS = ("-t", "-destination")
 _TARGET_KEY = re.compile(r"dest|dst|new|to|target", re.IGNORECASE)
 
@@ -62,9 +64,10 @@ def read_patch(text: str) -> Iterator[Touch]:
 def read_code(code: str) -> Iterator[Touch]:
     """Read the files that a program's text writes by name."""
     if "open(" in code or "Path(" in code or "writeFile" in code:  # far quicker than the pattern
-        yield from (
-            Touch(next(filter(None, write.groups())), "edited") for write in _SCRIPT_WRITE.finditer(code)
-        )
+        paths = [next(filter(None, write.groups())) for write in _SCRIPT_WRITE.finditer(code)]
+        written = set(_WRITTEN_NAME.findall(code))
+        paths += [path for name, path in _NAMED_PATH.findall(code) if name in written] if written else []
+        yield from (Touch(path, "edited") for path in paths)
 
 
 def read_arguments(call: Call) -> list[Touch]:

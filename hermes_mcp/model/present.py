@@ -59,7 +59,7 @@ class Failure:
     blocks: bool = False
     """It stays open until it succeeds. Any other is soon left behind, as an agent's probes are."""
     is_slip: bool = False
-    """It matters only until the next try: an edit misquoted its file, or a mere run was cancelled."""
+    """It matters only within its turn: an edit misquoted its file, or a mere run was cancelled."""
     comment: str = ""
     """What the assistant made of it."""
     tried: list[str] = field(default_factory=list)

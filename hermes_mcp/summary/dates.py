@@ -8,13 +8,15 @@ from hermes_mcp.text.language import find_cues
 
 _MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}\.?"
 _DATE = (
-    rf"(\d{{4}}[-/]\d\d[-/]\d\d|\d\d? {_MONTH},? \d{{4}}|{_MONTH} \d\d?,? \d{{4}}|\d\d?[/.]\d\d?[/.]\d{{4}}"
+    rf"(\d{{4}}[-/]\d\d[-/]\d\d|\d\d?\.? (?:de )?[^\W\d]{{3,10}}\.?,? (?:de )?\d{{4}}"
+    rf"|{_MONTH} \d\d?,? \d{{4}}|\d\d?[/.]\d\d?[/.]\d{{4}}"
     r"|\d{4}年\d\d?月\d\d?日)"
 )
 _LEADS = (
     "oday is", "oday's date", "oday’s date", "urrent date", "urrent Date", "urrent_date", "urrent time",
     "urrent Time", "urrent_time", "Conversation started", "echa actual", "Data atual", "Date actuelle",
     "ktuelles Datum", "eutiges Datum", "今日の日付", "現在の日", "当前日期", "当前时间",
+    "eute ist", "oy es", "oje é", "ggi è", "ate du jour", "ous sommes le", "егодня", "今日は", "今天是",
 )  # fmt: skip
 _TOLD = re.compile(rf"(?:{'|'.join(_LEADS)})[^\d]{{0,30}}?{_DATE}")
 _STAMP = re.compile(rf"[\[(][^\[\]()\n]{{0,40}}?{_DATE}[^\[\]()\n]{{0,30}}[\])]")

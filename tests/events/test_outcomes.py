@@ -95,6 +95,8 @@ def test_a_command_line(line, text, outcome):
     [
         ("./sync", "40 rows", "done"),
         ("git commit -qm x", "", "done"),
+        ("pytest -q | head -2", "tests/test_a.py ..F.", "unknown"),
+        ("npm test", "Command is still running in the user's terminal.", "running"),
         ("git commit -m x", "first add the licence too", "unknown"),
         ("git push", "wait until the review is in", "unknown"),
         ("./sync", "Sync finished, 2 rows skipped", "done"),

@@ -104,3 +104,8 @@ def test_a_line_that_may_have_stopped(line, text, touches):
 )
 def test_a_tool(tool, arguments, text, touches):
     assert list_touches(use(tool, arguments, text)) == touches
+
+
+def test_a_file_that_a_program_writes_through_a_variable():
+    code = "python - <<'EOF'\nold = Path('a.py')\np = Path('c.py')\np.write_text(old.read_text())\nEOF"
+    assert list_touches(run(code, codex(0))) == ["edited c.py"]

@@ -124,6 +124,11 @@ DATED = {
         "harina",
         "2025-11-06",
     ),
+    "de": (
+        [system("Heute ist Dienstag, der 3. März 2026."), user("Morgen kommt der Maler.")],
+        "Maler",
+        "3. März",
+    ),
     "fr": ([system("Today is November 6, 2025."), user("Le notaire passe demain.")], "notaire", "November 6"),
     "ja": (
         [system("今日の日付: 2025年11月6日"), user("明日は歯医者の予約があります。")],

@@ -48,7 +48,7 @@ def _fold(present: Present, moments: Iterable[Moment], notes: dict[str, str]) ->
     """Fold moments into the present. Each reader leaves out the statements that those before it quoted."""
     for moment in moments:
         yield from follow_runs(present, moment)
-        follow_edits(moment, notes)
+        follow_edits(moment, notes, present.uncommitted.paths)
         follow_unverified(present, moment)
         yield from follow_effects(present, moment)
         yield from follow_plans(present, moment)

@@ -7,7 +7,7 @@ from hermes_mcp.events.shell import get_base_name
 from hermes_mcp.summarizers.extractive import weights
 from hermes_mcp.summarizers.extractive.statements import Statement
 from hermes_mcp.summarizers.extractive.stretch import Moment
-from hermes_mcp.summarizers.extractive.unverified import PROSE_FILE
+from hermes_mcp.summarizers.extractive.unverified import PROSE_FILE, list_undone
 from hermes_mcp.summary.files import is_same_file
 from hermes_mcp.summary.index import find_defined_names
 from hermes_mcp.text.language import fit_line
@@ -27,7 +27,7 @@ _QUOTED = re.compile(r"(?:^|(?<=[^`⏎] ))`([^`⏎]{3,40})(?![^`]*+` became)")
 """The start of what a note quotes as being in its file."""
 
 
-def follow_edits(moment: Moment, notes: dict[str, str]) -> None:
+def follow_edits(moment: Moment, notes: dict[str, str], uncommitted: list[str]) -> None:
     changed = {path for event in moment.events for path in event.changed}
     announced = [said for said in moment.said if said.is_announcement] if changed else []
     moment.quoted.update(said for said in announced if not said.is_decision)
@@ -36,11 +36,9 @@ def follow_edits(moment: Moment, notes: dict[str, str]) -> None:
     purposes = [fit_line(f"to {aim}", _PURPOSE_CHARS) for aim in aims if aim.worth >= weights.PURPOSE]
     for event in moment.events:
         for command in event.succeeded:
-            if command.program == "git" and command.effect in ("checkout", "restore"):  # the edits are undone
-                for undone in [
-                    old for old in notes if any(is_same_file(old, path) for path in command.operands)
-                ]:
-                    del notes[undone]
+            for undone in list_undone(command, uncommitted):
+                for old in [old for old in notes if is_same_file(old, undone)]:
+                    notes[old] = f"then `git {command.subcommand}` at [{moment.number}], which undoes edits"
         for path, action in (touch for touch in event.touches[:_MOST_PATHS] if touch.action != "read"):
             name = get_base_name(path)
             known = next((old for old in notes if old.endswith(name) and is_same_file(old, path)), path)
@@ -59,7 +57,13 @@ def _update_facts(facts: list[str], path: str, purposes: list[str], diff: Diff) 
     before, after = (find_defined_names(text) if has_names else [] for text in (old, new))
     removed = [name for name in before if name not in after]
     undone = [text for text in _QUOTED.findall("; ".join(facts)) if text in old and text not in new] + removed
-    facts = [fact for fact in facts if fact and not (diff.is_whole or any(text in fact for text in undone))]
+    facts = [
+        fact
+        for fact in facts
+        if fact
+        and not fact.startswith("then `git")
+        and not (diff.is_whole or any(text in fact for text in undone))
+    ]
     if len(new) < len(old) / 2 and not removed:  # it takes something out again, and its words do not say what
         facts = facts[:-1] if facts and facts[-1].startswith("to add") else facts
     if diff.is_whole and (comment := _OPENING_COMMENT.match(diff.new[:500])):

@@ -178,7 +178,7 @@ def _choose_next_step(present: Present, event: ToolEvent | None, last: int) -> s
 
 def _describe_calls(events: Sequence[ToolEvent]) -> str:
     parts = []
-    for event in events[-_MOST_CALLS:]:
+    for event in list({id(event.call): event for event in events}.values())[-_MOST_CALLS:]:
         if event.touches and not (event.has_effect or event.tally):
             parts.append(
                 f"{event.touches[-1].action} {join_file_names(touch.path for touch in event.touches)}"

@@ -20,6 +20,7 @@ _QUOTED_CHARS, _OPENING_CHARS, _DIAGNOSIS_STEPS, _MOST_MOMENTS = 200, 40, 30, 2_
 _NAME = re.compile(r"`[^`]+`|(?:(?<=[^.!?:] )|(?<=[^\x00-\x7f]))[A-Z]\w+|\d[\d,.]*", re.ASCII)
 _CONTRAST = re.compile(r"(?:instead of|rather than) (?:an? |the )?\W?\w{1,6}")
 """An entry that turns the same thing down is not taken back."""
+_BARE_NO = re.compile(r"(?:no|nope|nein|non|não)[.,!]", re.IGNORECASE)
 _TAKES_BACK = frozenset({"reversal", "removal"})
 _VAGUE = find_stems(
     "actually instead let now not need use make just also update add keep one only than rather"
@@ -90,6 +91,10 @@ def _takes_back(correction: _Correction, item: Item, *, is_about_it: bool) -> bo
     return (
         is_about_it
         or (is_claim and item.step in answered)
+        or (
+            item.topic == f"{SAID}{correction.step - 1}"
+            and bool(answered and _BARE_NO.match(correction.text))
+        )
         or (is_refuted and "cause" in find_cues(item.text))
     )
 
@@ -100,7 +105,7 @@ def _find_firm_cues(said: Statement) -> set[Cue]:
 
 
 def _find_corrections(moments: Sequence[Moment]) -> Iterator[_Correction]:
-    turn_start = 0
+    turn_start, is_asked = 0, False
     for moment in moments:
         typed, number = moment.step.typed, moment.number
         if 0 < len(typed) <= _QUOTED_CHARS * 3:
@@ -108,6 +113,8 @@ def _find_corrections(moments: Sequence[Moment]) -> Iterator[_Correction]:
             objects = "reversal" in find_cues(typed) or not opening.isdisjoint(("objection", "removal"))
             if objects or (len(typed) < _QUOTED_CHARS / 2 and "assent" not in find_cues(typed)):
                 answers = range(max(turn_start + 1, number - _DIAGNOSIS_STEPS // 3), number)
+                if is_asked and _BARE_NO.match(typed):  # it answers the question
+                    answers = range(0)
                 yield _Correction(
                     number,
                     moment.step.speaker or "the user",
@@ -116,6 +123,7 @@ def _find_corrections(moments: Sequence[Moment]) -> Iterator[_Correction]:
                     answers,
                 )
         turn_start = number if typed else turn_start
+        is_asked = bool(moment.paragraphs and moment.paragraphs[-1][-1].is_question)
         for command in (c for event in moment.events for c in event.succeeded if c.effect == "commit"):
             if _TAKES_BACK & find_cues(subject := find_commit_message(command).partition("\n")[0]):
                 yield _Correction(number, "a commit", fit_line(subject, _QUOTED_CHARS), objects=True)

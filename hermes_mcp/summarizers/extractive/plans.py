@@ -18,7 +18,7 @@ from hermes_mcp.summarizers.extractive.stretch import Moment, retire
 from hermes_mcp.text.language import find_stems, fit_line
 
 _READ_CHARS, _PLAN_CHARS, _OUTLINE_CHARS, _INTENT_CHARS = 40_000, 3_200, 700, 360
-_MOST_PARTS = 80
+_MOST_PARTS, _REMARK_CHARS = 80, 240
 _PLAN_PART = re.compile(r"^(?=#{1,4} |\d{1,2}[.)] )", re.MULTILINE)
 _NUMBERED = re.compile(r"\b[2-9]\. ")
 _SOME_STEPS = re.compile(r"\b(?:steps?|phases?) \d|\bfirst\b", re.IGNORECASE)
@@ -34,10 +34,21 @@ def follow_plans(present: Present, moment: Moment) -> Iterator[Item]:
             is_finished = all(todo.status == "done" for todo in todos.values())
             yield from list_ticked(todos.values() if is_finished else ())
             present.todos, present.outline = {} if is_finished else todos, None
+    if 0 < len(words := moment.step.request) <= _REMARK_CHARS:
+        _note_remark(present, words)
     if moment.closes_turn:
         yield from _read_last_reply(present, moment)
     elif moment.step.role == "assistant" and not moment.is_aside:
         _note_intent(present, moment)
+
+
+def _note_remark(present: Present, words: str) -> None:
+    """Show each pending to-do that the user names with what they said, since it may call it off."""
+    stems = find_stems(words)
+    for todo in present.todos.values():
+        own = find_stems(todo.text)
+        if todo.status == "pending" and len(own & stems) * 3 >= len(own) * 2 > 0:
+            todo.text += f' – Later, the user said: "{fit_line(words, _REMARK_CHARS)}"'
 
 
 def _condense_plan(plan: str, ref: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from hermes_mcp.events.event import ToolEvent
 from hermes_mcp.events.output import extract_gist
-from hermes_mcp.events.shell import Command
+from hermes_mcp.events.shell import Command, get_base_name
 from hermes_mcp.events.subjects import find_main_command, is_retry, name_subject
 from hermes_mcp.model.memory import Item
 from hermes_mcp.model.present import Failure, Present
@@ -29,8 +29,16 @@ def follow_runs(present: Present, moment: Moment) -> Iterator[Item]:
         if has_ended and (not event.only_looks or event.outcome == "refused"):
             yield from _judge_run(present, event, moment.number)
     for subject, failure in list(present.failures.items()):
+        # A turn that ends on a failure has not worked around it.
+        failure.blocks |= (
+            moment.closes_turn and failure.step == moment.number - 1 and failure.outcome == "failed"
+        )
         is_left_behind = not failure.blocks and moment.number - failure.step > _COMMENT_STEPS
-        if is_left_behind or len(present.failures) > _MOST_OPEN:
+        is_made_up_for = failure.is_slip and (
+            moment.step.request
+            or any(get_base_name(path) in subject + failure.text for path in failure.changed)
+        )
+        if is_left_behind or is_made_up_for or len(present.failures) > _MOST_OPEN:
             yield _close_failure(present.failures.pop(subject), "")
 
 
@@ -58,6 +66,8 @@ def _judge_run(present: Present, event: ToolEvent, step: int) -> Iterator[Item]:
         again = next((command for new, command in retried.items() if is_retry(new, key)), None)
         if not (again or (is_retry(subject, key) and not is_unproven)):
             continue
+        if not again and event.outcome == "cancelled" and present.failures[key].outcome == "failed":
+            return  # the failure stands
         old = present.failures.pop(key)
         if again or not fault:
             yield _close_failure(old, _describe_mending(old, event, again, step), is_mended=True)
@@ -65,7 +75,7 @@ def _judge_run(present: Present, event: ToolEvent, step: int) -> Iterator[Item]:
             fault.tried = [*old.tried, *filter(None, [fit_line(old.comment, _TRIED_CHARS)])][-_MOST_TRIED:]
         else:
             yield _close_failure(old, f"→ Another outcome at [{step}].")
-    if fault and event.kind != "lookup":
+    if fault and (event.kind != "lookup" or event.job):
         present.failures[subject] = fault
     if main and (main.is_check or event.tally) and event.outcome in ("done", "unknown", "failed"):
         yield from _note_check(present, event, main, step)
@@ -80,8 +90,10 @@ def _make_failure(event: ToolEvent, command: Command | None, step: int) -> Failu
         is_slip = not (event.has_effect or any(touch.action != "read" for touch in event.attempts))
         return Failure(step, f"{name} was cancelled before its end.", error, "cancelled", is_slip=is_slip)
     is_check = (event.tally or (command and command.is_check)) and event.output.exit_code != _NOT_FOUND
-    is_slip = event.kind == "edit" and all(touch.action == "edited" for touch in event.attempts)
-    blocks = bool(is_check or event.has_effect or event.job or (event.kind == "edit" and not is_slip))
+    is_about_files = not command or command.is_silent or "patch" in command.program
+    unmade = {t.action for t in event.attempts if is_about_files and t not in event.touches} - {"read"}
+    is_slip = unmade == {"edited"} and not (is_check or event.has_effect)
+    blocks = bool(is_check or event.has_effect or event.job or unmade)
     text = f"{name} failed: {' | '.join(filter(None, [error, event.tally])) or 'no message'}"
     return Failure(step, text, error, blocks=blocks, is_slip=is_slip)
 
@@ -132,9 +144,11 @@ def _note_check(present: Present, event: ToolEvent, check: Command, step: int) -
     if event.outcome == "failed":
         return
     is_sure = event.outcome == "done" and all(command.after != "|" for command in event.commands)
-    ending = event.tally or ("passed" if is_sure else "no error shown")
-    if not event.tally and _WARNING.search(event.output.text[-2_000:]):
-        ending = f'"{extract_gist(event.output.text, _PAST_CHARS)}"'
+    ending, text = event.tally or ("passed" if is_sure else "no verdict shown"), event.output.text
+    if not event.tally and _WARNING.search(text[-2_000:]):
+        ending = f'"{extract_gist(text, _PAST_CHARS)}"'
+    elif not (event.tally or is_sure) and text:
+        ending = f'it ended with "{extract_gist(text, _PAST_CHARS // 3)}"'
     yield Item(
         "context", f"Last run of {name}: {ending}", weights.CHECK, step, topic + ", in part" * bool(targets)
     )

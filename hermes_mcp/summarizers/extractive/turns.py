@@ -40,6 +40,14 @@ def follow_turn(present: Present, moment: Moment) -> Iterator[Item]:
     """Fold in what the assistant did about the latest request."""
     request = present.request
     if moment.step.role != "assistant" or moment.is_aside or (request.replied_at and moment.closes_turn):
+        if (
+            moment.said
+            and moment.said[-1].is_question
+            and (asked := _find_left_open(moment, has_changes=False))
+        ):
+            present.question = Said(
+                moment.number, join_statements(asked)
+            )  # as an alert in reply to a poll may
         return
     present.question, request.replied_at = None, 0
     request.changed_at = moment.number if moment.has_changes else request.changed_at

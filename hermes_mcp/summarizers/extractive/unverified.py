@@ -21,9 +21,12 @@ def follow_unverified(present: Present, moment: Moment) -> None:
         for path, action in event.touches[:_MOST_PATHS]:
             if action != "read" and not _SCRATCH.match(path):
                 _note_change(present, path, is_deleted=action == "deleted")
-        for folder in list_removed_folders(event):
-            for files in (present.uncommitted, present.untested):
-                files.paths = [path for path in files.paths if not is_within(path, folder)]
+        folders = list_removed_folders(event)
+        undone = [path for c in event.succeeded for path in list_undone(c, present.uncommitted.paths)]
+        for files in (present.uncommitted, present.untested) if folders or undone else ():
+            files.paths = [
+                p for p in files.paths if p not in undone and not any(is_within(p, f) for f in folders)
+            ]
         check = find_main_command(event) if event.outcome in ("done", "failed", "unknown") else None
         is_trial = check and (check.is_check or _runs_any(check, present.untested.paths))
         if check and event.result and (event.tally or (is_trial and not present.untested.by_tests)):
@@ -31,6 +34,20 @@ def follow_unverified(present: Present, moment: Moment) -> None:
                 moment.number, name=name_call(event, check), by_tests=bool(event.tally)
             )
         _follow_git(present, event, moment.number)
+
+
+def list_undone(command: Command, changed: list[str]) -> list[str]:
+    """List the changed files that a command sets back to a commit."""
+    words = command.arguments
+    if (
+        command.program != "git"
+        or command.effect not in ("checkout", "restore", "reset")
+        or "--staged" in words
+    ):
+        return []
+    if command.effect == "reset":
+        return changed if "--hard" in words else []
+    return [path for path in changed if "." in words or any(is_same_file(path, word) for word in words)]
 
 
 def _runs_any(command: Command, paths: list[str]) -> bool:

@@ -51,6 +51,16 @@ UNDONE = {
         act("post_message", '{"ok": false, "error": "not_in_channel"}', channel="launch-war-room"),
         "launch-war-room",
     ),
+    **{
+        status: (act("send_payment", json.dumps({"id": "p1", "status": status}), payee="Okoro"), "Okoro")
+        for status in ("insufficient_funds", "not_sent", "bounced", "pending", "pending_approval")
+    },
+    "no_rows": (act("update_rows", '{"updated": 0, "matched": 0}', table="guests"), "guests"),
+    "no_yes": (act("Bash", "Proceed?\n\nApply cancelled.", command="tofu apply"), "tofu apply"),
+    "misquoted": (
+        act("edit", "Error: no such text", path="rates.py", old_string="a", new_string="b"),
+        "rates.py",
+    ),
     "http": (act("create_invoice", "HTTP 402 Payment Required", customer="Okafor"), "Okafor"),
     "bounce": (
         act("send_email", "550 5.1.1 Recipient address rejected: User unknown", to="mara@example.org"),
@@ -356,3 +366,50 @@ async def test_a_report_of_one_more_fix_leaves_nothing_open():
         user("Raise the limit."), change("a.py"), reply("Done. Also fixed `load_rows`.")
     )
     assert "load_rows" not in section(summary, "Next Steps")
+
+
+async def test_a_failed_edit_is_forgotten_once_its_file_is_changed():
+    failed = act("edit", "Error: no such text", path="rates.py", old_string="a", new_string="b")
+    rewritten = act("write_file", "Saved.", path="rates.py", content="b")
+    assert "no such text" not in sections(await summarize(user("Mend it."), failed, rewritten), *OPEN)
+
+
+async def test_a_turn_that_ends_on_a_failure_leaves_it_open():
+    run = shell("psql -f m.sql", "Exit code: 0\npsql:m.sql:1: ERROR:  must be owner of table orders")
+    assert "must be owner" in section(await summarize(user("Migrate."), run, reply("I ran it.")), "Blocked")
+
+
+async def test_a_cancelled_rerun_leaves_the_failure_open():
+    failed = shell("npm test", "Tests: 2 failed, 8 passed", failed=True)
+    summary = await summarize(user("Mend it."), failed, change("a.js"), shell("npm test", "Command aborted"))
+    assert "2 failed" in section(summary, "Blocked")
+
+
+async def test_a_services_job_that_failed_blocks():
+    end = act("get_export", '{"status": "failed", "error": "no bucket"}', job_id="exp-5521")
+    assert "no bucket" in section(
+        await summarize(user("Export."), JOBS["export"][0], end, *work(4)), "Blocked"
+    )
+
+
+@pytest.mark.parametrize("command", ["git reset --hard", "git checkout -- .", "git restore parser.py"])
+async def test_an_edit_that_was_undone_is_not_shown_as_present(command):
+    summary = await summarize(user("Try it."), change("parser.py"), shell(command, "Exit code: 0"))
+    assert "limit = 25" not in summary
+    assert "Uncommitted" not in summary
+
+
+async def test_a_to_do_is_shown_with_what_the_user_said_of_it():
+    todos = act("TodoWrite", "ok", todos=[{"content": "Rewrite admin", "status": "pending"}])
+    summary = await summarize(user("Upgrade."), todos, user("And skip the admin rewrite."), reply("OK."))
+    assert "skip the admin rewrite" in lines_with(section(summary, "Next Steps"), "Rewrite admin")[0]
+
+
+async def test_a_question_in_reply_to_a_poll_awaits_the_user():
+    poll, alert = (
+        user("[cron:7 fares] Check, or reply NO_REPLY."),
+        reply("LH441 is at 579 EUR. Shall I buy it?"),
+    )
+    turns = user("Watch the fare."), reply("I will."), poll, alert, poll, reply("NO_REPLY")
+    assert "579 EUR" in section(await summarize(*turns), "Next Steps")
+    assert "579 EUR" in section(await summarize(*turns, user("yes")), "Goal")
