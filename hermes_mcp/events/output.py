@@ -29,7 +29,8 @@ _FRAME = (
 )
 _ENVELOPE_LINE = re.compile(rf"[ \t]*+(?:Error: )?(?:{_STATUS}|{_FRAME})?\s*+")
 _HOST_BLOCK = re.compile(
-    r"<(?:system-reminder|environment_details)>|(?m:^<(?:tool_use_)?error>|</(?:tool_use_)?error>$)"
+    r"<(?:system-reminder>|environment_details>"  # one opening, to which the search can skip
+    r"|(?<![^\n]<)(?:tool_use_)?error>|/(?:tool_use_)?error>(?![^\n]))"
 )
 _GEMINI_OPENING = re.compile(
     r"\A(?:Command: .*?\nDirectory: [^\n]*+\n)?(?:Output|Stdout): (?:\(empty\))?", re.DOTALL

@@ -10,6 +10,7 @@ from hermes_mcp.events.log import make_job
 from hermes_mcp.events.outcomes import find_commit_hash, find_commit_message
 from hermes_mcp.events.output import extract_opening
 from hermes_mcp.events.shell import Command
+from hermes_mcp.events.subjects import find_main_command
 from hermes_mcp.model.memory import Item
 from hermes_mcp.model.present import Present
 from hermes_mcp.summarizers.extractive import weights
@@ -36,6 +37,9 @@ def follow_effects(present: Present, moment: Moment) -> Iterator[Item]:
                 yield _describe_commit(event, command, moment.number)
             else:
                 yield _describe_command(event, command, moment.number)
+        if event.result and event.outcome == "running" and not event.job:
+            text = f"{name_call(event, find_main_command(event))} had not ended when its result came."
+            yield Item("context", text, weights.EFFECT, moment.number, "running")
         if event.result and event.outcome == "unknown":
             yield from _quote_unproven(event, moment.number)
 

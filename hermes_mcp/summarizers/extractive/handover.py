@@ -98,7 +98,7 @@ def _describe_blocks(present: Present, last: int) -> Iterator[tuple[str, Failure
         if failure.outcome == "failed":
             if error in told:
                 text = text.replace(failure.error, f"the same error as at [{told[error]}]")
-            if failure.changed:
+            if failure.changed and not failure.is_slip:
                 text += f" Changed since, with no new run: {join_file_names(failure.changed)}."
             if error:
                 told.setdefault(error, failure.step)
@@ -148,7 +148,9 @@ def write_turn(present: Present, moments: Sequence[Moment], last: int) -> Iterat
 
 def _choose_next_step(present: Present, event: ToolEvent | None, last: int) -> str:
     """Say what follows from the last call and from what is still open."""
-    failures = (f for f in reversed(present.failures.values()) if f.blocks or f.step == last)
+    failures = (
+        f for f in reversed(present.failures.values()) if (f.blocks and not f.is_slip) or f.step == last
+    )
     failure = next((failure for failure in failures if failure.outcome == "failed"), None)
     if failure and failure.changed:
         return f"Next: finish the fix, and run again what failed at [{failure.step}]."

@@ -413,3 +413,8 @@ async def test_a_question_in_reply_to_a_poll_awaits_the_user():
     turns = user("Watch the fare."), reply("I will."), poll, alert, poll, reply("NO_REPLY")
     assert "579 EUR" in section(await summarize(*turns), "Next Steps")
     assert "579 EUR" in section(await summarize(*turns, user("yes")), "Goal")
+
+
+async def test_a_run_with_no_handle_is_told_as_unfinished():
+    summary = await summarize(user("Test it."), shell("npm test", "Command is still running."), *work(4))
+    assert "had not ended" in lines_with(summary, "npm test")[0]
