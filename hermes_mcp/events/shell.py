@@ -118,7 +118,10 @@ class Command:
         is_plain_git = self.program == "git" and self.subcommand not in list_names(
             "subcommands", "git_groups"
         )
-        words = (*self.operands[: 1 if is_plain_git else 2], *split_name(self.program))
+        named = (
+            word.rpartition(":")[2] for word in self.operands[: 1 if is_plain_git else 2]
+        )  # as in db:migrate
+        words = (*named, *split_name(self.program))
         if self.operands == ["tag"] or any(word in list_names("verbs", "looks") for word in words[:2]):
             return ""
         return next((word for word in words if word in list_names("verbs", "changes")), "")

@@ -54,7 +54,8 @@ _ANSWERS = re.compile(
 )
 _ANSWER_KEYS = ("answers", "answer", "user_response", "response", "user_input")
 _NO_ANSWER = re.compile(
-    r"\W*(?:error\b|aborted|cancel+ed\b|timed out|no (?:answer|response)|\w+ is (?:un|not )available"
+    r"\W*(?:(?:tool_use_)?error\b|aborted|cancel+ed\b|timed out|no (?:answer|response)"
+    r"|\w+ is (?:un|not )available"
     r"|(?:the )?user (?:did not|didn't|doesn't want|dismissed|declined|cancel))",
     re.IGNORECASE,
 )
@@ -83,7 +84,7 @@ def _find_typed_in_message(text: str) -> str:
         arguments = _find_enclosed(text[name.end() :], "command-args")
         if arguments is not None:
             return f"{name[1]} {arguments}".strip() if arguments.strip() else ""
-    if text.startswith(("<task-notification>", "<local-command-")):
+    if _NOTICES.sub("", text).startswith(("<task-notification>", "<local-command-")):
         return ""
     rest = _NOTICES.sub("", _strip_machine_blocks(text).strip())
     if _MACHINE_OPENING.match(rest) or text.startswith("[SYSTEM:"):

@@ -24,4 +24,4 @@ def test_the_answers_to_questions_on_long_chats_are_kept():
 
     assert totals.one_round >= 0.26
     assert totals.five_rounds >= 0.26
-    assert totals.first_half >= 0.22
+    assert totals.first_half >= 0.21

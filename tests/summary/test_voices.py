@@ -171,6 +171,10 @@ MACHINES = {
         ),
         "did not use a tool",
     ),
+    "interrupted": (
+        "[Request interrupted by user]\n<task-notification>{n}</task-notification>\nRead the output file.",
+        "output file",
+    ),
     "command": ("<local-command-stdout>Set model to large-{n}</local-command-stdout>", "Set model"),
 }
 
@@ -252,3 +256,8 @@ async def test_another_tool_whose_name_ends_in_recall_is_archived(tool, format):
     messages = history(format, user("Check the van."), step, *work(12))
     await compactor.compress_context(messages=messages, session_id="van", tail_tokens=0)
     assert "24V-118" in await compactor.recall(query="pangolin", session_id="van")
+
+
+async def test_a_question_tools_error_is_no_answer():
+    step = act("AskUserQuestion", "<tool_use_error>No such tool</tool_use_error>", question=QUESTION)
+    assert "No such tool" not in section(await summarize(user("Book it."), step, format="openai"), WORDS)

@@ -23,8 +23,10 @@ _AND_THEN = re.compile(
     r",? (?:and|then) (?:then |also )?(?=add|update|write|commit|run|fix|remove|wire|create)"
 )
 _IMPORT = re.compile(r"^[ \t]*+(?:import|from|alias|use|require|export \{|export type \{) .*", re.MULTILINE)
-_QUOTED = re.compile(r"(?:^|(?<=[^`⏎] ))`([^`⏎]{3,40})(?![^`]*+` became)")
-"""The start of what a note quotes as being in its file."""
+_QUOTED = re.compile(r"`([^`]{3,}+)`(?! became)(?=;|$| [^`])")
+"""What a note quotes as being in its file."""
+_SWEEPING = re.compile(r"\b(?:all|remaining|rest)\b")
+"""Such an aim takes more than the one edit that follows it."""
 
 
 def follow_edits(moment: Moment, notes: dict[str, str], uncommitted: list[str]) -> None:
@@ -33,7 +35,11 @@ def follow_edits(moment: Moment, notes: dict[str, str], uncommitted: list[str]) 
     moment.quoted.update(said for said in announced if not said.is_decision)
     # An announcement often names a second thing, which this edit does not do yet.
     aims = (Statement(_AND_THEN.split(said.without_lead_in)[0]) for said in announced if said.worth)
-    purposes = [fit_line(f"to {aim}", _PURPOSE_CHARS) for aim in aims if aim.worth >= weights.PURPOSE]
+    purposes = [
+        fit_line(f"to {aim}", _PURPOSE_CHARS)
+        for aim in aims
+        if aim.worth >= weights.PURPOSE and not _SWEEPING.search(aim)
+    ]
     for event in moment.events:
         for command in event.succeeded:
             for undone in list_undone(command, uncommitted):
@@ -56,7 +62,8 @@ def _update_facts(facts: list[str], path: str, purposes: list[str], diff: Diff) 
     has_names = not (PROSE_FILE.fullmatch(path) or "test" in get_base_name(path).lower())
     before, after = (find_defined_names(text) if has_names else [] for text in (old, new))
     removed = [name for name in before if name not in after]
-    undone = [text for text in _QUOTED.findall("; ".join(facts)) if text in old and text not in new] + removed
+    quoted = (line.strip() for fact in facts for text in _QUOTED.findall(fact) for line in text.split("⏎"))
+    undone = [line for line in quoted if line in old and line not in new] + removed
     facts = [
         fact
         for fact in facts
@@ -73,7 +80,7 @@ def _update_facts(facts: list[str], path: str, purposes: list[str], diff: Diff) 
     listed = (("defines" if diff.is_whole else "adds", added), ("removes", removed))
     news = [f"{verb} {', '.join(names[:_MOST_NAMES])}" for verb, names in listed if names]
     news = news or [_describe_small_change(old, new) if not diff.is_whole else "is empty" * (not diff.new)]
-    facts = list(dict.fromkeys(fact.replace("; ", ", ") for fact in (*facts, *purposes, *news) if fact))
+    facts = list(dict.fromkeys(fact.replace("; ", ";") for fact in (*facts, *purposes, *news) if fact))
     while len(facts) > 2 and len("; ".join(facts)) > FILE_NOTE_CHARS:
         del facts[1]  # the first says what the file is for, and the last are the newest
     return facts
@@ -91,6 +98,4 @@ def _describe_small_change(old: str, new: str) -> str:
         return unticked and f"leaves unticked `{fit_line(unticked, _SMALL_CHANGE_CHARS)}`"
     if not added or len(added) > _SMALL_CHANGE_CHARS * 2:
         return ""
-    return (
-        f"`{removed}` became `{added}`" if 0 < len(removed) <= _SMALL_CHANGE_CHARS else f"now has `{added}`"
-    )
+    return f"`{removed}` became `{added}`" if 0 < len(removed) <= _SMALL_CHANGE_CHARS else f"added `{added}`"

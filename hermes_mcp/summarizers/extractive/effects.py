@@ -8,7 +8,7 @@ from hermes_mcp.events.event import ToolEvent
 from hermes_mcp.events.known import has_word, list_names
 from hermes_mcp.events.log import make_job
 from hermes_mcp.events.outcomes import find_commit_hash, find_commit_message
-from hermes_mcp.events.output import extract_opening
+from hermes_mcp.events.output import extract_gist, extract_opening
 from hermes_mcp.events.shell import Command
 from hermes_mcp.events.subjects import find_main_command
 from hermes_mcp.model.memory import Item
@@ -33,7 +33,7 @@ def follow_effects(present: Present, moment: Moment) -> Iterator[Item]:
             yield _describe_call(event, moment.number)
         for command in filter(lambda command: command.effect, event.succeeded):
             if command.program == "git" and command.effect == "commit":
-                present.outline, present.request.paths = None, []
+                present.outline, present.intent, present.request.paths = None, None, []
                 yield _describe_commit(event, command, moment.number)
             else:
                 yield _describe_command(event, command, moment.number)
@@ -67,7 +67,11 @@ def _describe_commit(event: ToolEvent, command: Command, step: int) -> Item:
 
 
 def _describe_command(event: ToolEvent, command: Command, step: int) -> Item:
-    link = None if command.program == "git" else _URL.search(event.output.text[-400:])
+    link = (
+        None
+        if command.program == "git"
+        else _URL.search(extract_gist(event.output.text[-400:], _ANSWER_CHARS))
+    )
     text = f"Ran {name_call(event, command, _CALL_CHARS)}" + (f", which gave {link[0]}" if link else "")
     following = (
         command.operands[command.operands.index(command.effect) + 1 :]

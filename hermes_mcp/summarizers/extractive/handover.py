@@ -149,7 +149,7 @@ def write_turn(present: Present, moments: Sequence[Moment], last: int) -> Iterat
 def _choose_next_step(present: Present, event: ToolEvent | None, last: int) -> str:
     """Say what follows from the last call and from what is still open."""
     failures = (
-        f for f in reversed(present.failures.values()) if (f.blocks and not f.is_slip) or f.step == last
+        f for f in reversed(present.failures.values()) if (f.blocks and not f.is_slip) or f.step >= last - 1
     )
     failure = next((failure for failure in failures if failure.outcome == "failed"), None)
     if failure and failure.changed:

@@ -34,6 +34,8 @@ def follow_runs(present: Present, moment: Moment) -> Iterator[Item]:
             moment.closes_turn and failure.step == moment.number - 1 and failure.outcome == "failed"
         )
         is_left_behind = not failure.blocks and moment.number - failure.step > _COMMENT_STEPS
+        # A refusal is the user's answer, so it stands in the way only until the work has gone on.
+        is_left_behind |= failure.outcome == "refused" and moment.number - failure.step > 2 * _COMMENT_STEPS
         is_made_up_for = failure.is_slip and (
             moment.step.request
             or any(get_base_name(path) in subject + failure.text for path in failure.changed)
@@ -109,7 +111,7 @@ def describe_failure(failure: Failure, chars: int = 2 * _ERROR_CHARS) -> str:
 
 
 def _describe_mending(failure: Failure, event: ToolEvent, command: Command | None, step: int) -> str:
-    verdict = "Showed no error" if event.outcome == "unknown" else "Passed"
+    verdict = "Got past that" if event.outcome == "unknown" else "Passed"
     if failure.changed:
         return f"→ {verdict} at [{step}] after changes to {join_file_names(failure.changed, 4)}."
     name = name_call(event, command)
@@ -120,7 +122,9 @@ def _describe_mending(failure: Failure, event: ToolEvent, command: Command | Non
 
 def _close_failure(failure: Failure, ending: str, *, is_mended: bool = False) -> Item:
     if failure.outcome == "refused" and not is_mended:
-        return Item("decisions", f"{failure.text} {ending}".strip(), weights.EFFECT, failure.step)
+        return Item(
+            "context", f"{failure.text} {ending}".strip(), weights.TURN + weights.EXPLAINED, failure.step
+        )
     matters = failure.changed if is_mended else failure.blocks or failure.outcome == "cancelled"
     tells_why = bool(failure.comment or failure.tried or matters)
     is_moot = failure.is_slip or (is_mended and failure.outcome != "failed")
@@ -153,6 +157,8 @@ def _note_check(present: Present, event: ToolEvent, check: Command, step: int) -
         "context", f"Last run of {name}: {ending}", weights.CHECK, step, topic + ", in part" * bool(targets)
     )
     for key in [
-        key for key in present.failures if event.tally and "test" in key and not key.startswith(program)
+        key
+        for key, old in present.failures.items()
+        if event.tally and old.outcome == "failed" and "test" in key and not key.startswith(program)
     ]:
         yield _close_failure(present.failures.pop(key), f"Later, {name} passed [{step}].")

@@ -38,7 +38,7 @@ _EXACT = re.compile(
     r"`[^`]+`|[a-z][A-Z]\w*|\w_\w+|\w[/.][a-z]\w+|\d[\d.,]*\b(?![.)] )|(?<=[a-z] )[A-Z][a-z]{2,}", re.ASCII
 )
 _REFERS_BACK = re.compile(
-    r"(?:this|that|these|those|it|they|so|but|which|same|still|both|.{0,30} th(?:is|at) one"
+    r"(?:this|that|these|those|it|they|so|but|which|same|still|both|.{0,30} (?:with|use) th(?:is|at)"
     r"|das ist|dies|es[aeo]|esto|isso|c['’]est|ça|это)\b|[こそ]れ|这",
     re.IGNORECASE,
 )
@@ -89,6 +89,8 @@ class Statement(str):
         # What must be done anyway is no choice.
         is_reasoned = "reason" in self.cues and "need to" not in self and "cause" not in self.cues
         is_chosen = "choice" in self.cues and not self.startswith("Now ")  # that only carries one out
+        if self.is_announcement and not (_EXACT.search(self) or "because" in self or "decided" in self.cues):
+            return False  # it says how the next edit will be made
         return "decided" in self.cues or (is_own and (is_reasoned or is_chosen))
 
     @property

@@ -51,8 +51,9 @@ def follow_turn(present: Present, moment: Moment) -> Iterator[Item]:
         return
     present.question, request.replied_at = None, 0
     request.changed_at = moment.number if moment.has_changes else request.changed_at
-    changed = (path for event in moment.events for path in event.changed)
-    request.paths = list(dict.fromkeys([*request.paths, *changed]))[-_MOST_PATHS:]
+    actions = {path: action for event in moment.events for path, action in event.touches if action != "read"}
+    paths = dict.fromkeys([*request.paths, *actions])
+    request.paths = [path for path in paths if actions.get(path) != "deleted"][-_MOST_PATHS:]
     if moment.closes_turn:
         yield from _close_turn(present, request, moment)
 
@@ -66,7 +67,14 @@ def _close_turn(present: Present, request: Request, moment: Moment) -> Iterator[
     present.intent = present.aim = present.outline = None
     request.is_waiting = bool(left_open) and not (request.changed_at or "done" in moment.said[0].cues)
     told = [
-        s for s in moment.said if s.worth and not (s.is_open_work or (s.is_decision and "decided" in s.cues))
+        s
+        for s in moment.said
+        if s.worth
+        and not (
+            s.is_open_work
+            or (s.is_announcement and s.worth < weights.TELLING)
+            or (s.is_decision and "decided" in s.cues)
+        )
     ]
     outcome = take_statements([said for said in told if not said.endswith(":")] or told, _OUTCOME_CHARS)
     moment.quoted.update(outcome, (said for said in left_open if said.is_open_work))

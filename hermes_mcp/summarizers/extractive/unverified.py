@@ -18,8 +18,9 @@ _MOST_PATHS = 60
 def follow_unverified(present: Present, moment: Moment) -> None:
     present.uses_git |= bool(_ASKS_TO_COMMIT.search(moment.step.request[:2_000]))
     for event in moment.events:
+        outputs = {get_base_name(path) for c in event.commands if not c.is_silent for _, path in c.writes}
         for path, action in event.touches[:_MOST_PATHS]:
-            if action != "read" and not _SCRATCH.match(path):
+            if action != "read" and not (_SCRATCH.match(path) or get_base_name(path) in outputs):
                 _note_change(present, path, is_deleted=action == "deleted")
         folders = list_removed_folders(event)
         undone = [path for c in event.succeeded for path in list_undone(c, present.uncommitted.paths)]
@@ -28,7 +29,11 @@ def follow_unverified(present: Present, moment: Moment) -> None:
                 p for p in files.paths if p not in undone and not any(is_within(p, f) for f in folders)
             ]
         check = find_main_command(event) if event.outcome in ("done", "failed", "unknown") else None
-        is_trial = check and (check.is_check or _runs_any(check, present.untested.paths))
+        is_trial = check and (
+            check.is_check
+            or _runs_any(check, present.untested.paths)
+            or name_call(event, check) == present.untested.name
+        )
         if check and event.result and (event.tally or (is_trial and not present.untested.by_tests)):
             present.untested = Unverified(
                 moment.number, name=name_call(event, check), by_tests=bool(event.tally)

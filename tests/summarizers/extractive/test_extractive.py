@@ -121,7 +121,7 @@ async def test_a_commit_that_was_not_made_is_not_done(output):
     assert "Committed" not in summary
 
 
-async def test_a_call_that_the_user_declined_blocks_until_the_next_task_and_then_stands_as_a_decision():
+async def test_a_call_that_the_user_declined_blocks_until_the_next_task_and_then_stays_known():
     declined = call("bash", "The user doesn't want to proceed.", failed=True, command="git push --force")
     summary = await summarize(user("Ship it."), reply("", declined))
     assert "`git push --force` was refused" in section(summary, "Blocked")
@@ -130,7 +130,7 @@ async def test_a_call_that_the_user_declined_blocks_until_the_next_task_and_then
         user("Explain the build instead of shipping it, in plain words for a new member of the team."),
     ]
     summary = await summarize(user("Ship it."), reply("", declined), *later, session_id="later")
-    assert "`git push --force` was refused" in section(summary, "Key Decisions")
+    assert "`git push --force` was refused" in section(summary, "Critical Context")
     assert section(summary, "Blocked") == "None.\n"
 
 

@@ -418,3 +418,23 @@ async def test_a_question_in_reply_to_a_poll_awaits_the_user():
 async def test_a_run_with_no_handle_is_told_as_unfinished():
     summary = await summarize(user("Test it."), shell("npm test", "Command is still running."), *work(4))
     assert "had not ended" in lines_with(summary, "npm test")[0]
+
+
+async def test_a_refusal_leaves_blocked_once_the_work_has_gone_on():
+    summary = await summarize(user("Set it up."), UNDONE["cline"][0], *work(8))
+    assert "dns.tf" not in section(summary, "Blocked")
+    assert "refused" in lines_with(section(summary, "Critical Context"), "dns.tf")[0]
+
+
+async def test_a_programs_output_needs_no_test():
+    summary = await summarize(user("Preview it."), shell("node cli.js a.log > a.html", "Exit code: 0"))
+    assert "Untested" not in summary
+
+
+async def test_a_note_loses_a_line_that_a_later_edit_replaced():
+    first = change("app.toml", "[run]", "[run]\n[wheel]\nonly = 1")
+    note = lines_with(
+        await summarize(user("Pack it."), first, change("app.toml", "only = 1", "force = 1")), "app.toml: "
+    )
+    assert "[wheel]" not in note[0]
+    assert "force = 1" in note[0]
