@@ -25,6 +25,7 @@ _MACHINE_OPENING = re.compile(
     r"|\[Your active task list|\[Continuing toward your standing goal|Read HEARTBEAT\.md if it exists"
     r"|Caveat: The messages below|# AGENTS\.md instructions|# task_progress|# TODO LIST UPDATE"
     r"|The user has provided feedback on the results|Base directory for this skill:|Stop hook feedback:"
+    r"|Your command ran successfully and did not produce any output"
     r"|Message from peer agent |Warning: apply_patch was requested|</?image(?: name=[^>]*)?>$"
 )
 _NOTICES = re.compile(

@@ -162,6 +162,8 @@ def _choose_next_step(present: Present, event: ToolEvent | None, last: int) -> s
         return f"Next: wait for the job {event.job}".strip() + "."
     if event.outcome not in ("done", "unknown"):
         return "Next: find another way, or ask."
+    if event.kind == "agent":  # what it changed is not seen
+        return "Next: go on from what the agents reported."
     if event.changed and all(map(PROSE_FILE.fullmatch, event.changed)):
         return "Next: go on from that text, or put it to the user."
     if event.changed:

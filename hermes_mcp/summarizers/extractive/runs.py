@@ -151,8 +151,8 @@ def _note_check(present: Present, event: ToolEvent, check: Command, step: int) -
     ending, text = event.tally or ("passed" if is_sure else "no verdict shown"), event.output.text
     if not event.tally and _WARNING.search(text[-2_000:]):
         ending = f'"{extract_gist(text, _PAST_CHARS)}"'
-    elif not (event.tally or is_sure) and text:
-        ending = f'it ended with "{extract_gist(text, _PAST_CHARS // 3)}"'
+    elif not (event.tally or is_sure) and (gist := extract_gist(text, _PAST_CHARS // 3)):
+        ending = f'it ended with "{gist}"'
     yield Item(
         "context", f"Last run of {name}: {ending}", weights.CHECK, step, topic + ", in part" * bool(targets)
     )

@@ -72,7 +72,8 @@ def read_moments(assignment: Assignment, *, is_idle: bool) -> list[Moment]:
     unasked: list[Moment] = []
     has_changes = False
     for moment, following in zip(moments, [*steps[1:], None], strict=False):
-        moment.closes_turn &= not (following and following.role == "assistant")
+        # The answer to a report may come as its result, within the step.
+        moment.closes_turn &= bool(moment.step.request) or not (following and following.role == "assistant")
         has_changes |= moment.has_changes
         commits = any(c.effect == "commit" for event in moment.events for c in event.succeeded)
         if has_changes and (moment.closes_turn or commits):

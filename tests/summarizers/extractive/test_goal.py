@@ -249,3 +249,12 @@ async def test_after_a_hosts_summary_the_goal_points_to_it():
     summary = await summarize(user(told), *work(3))
     assert "host's summary" in section(summary, "Goal")
     assert "billing job" in section(summary, "Critical Context")
+
+
+async def test_a_new_task_typed_in_answer_to_a_report_replaces_the_old_one():
+    report = act(
+        "attempt_completion", "<feedback>\nWrite a parser for invoices.\n</feedback>", summary="It is a CRM."
+    )
+    goal = section(await summarize(user("Describe this repository."), report, *work(2)), "Goal")
+    assert "parser for invoices" in goal
+    assert "repository" not in goal

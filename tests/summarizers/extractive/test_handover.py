@@ -438,3 +438,11 @@ async def test_a_note_loses_a_line_that_a_later_edit_replaced():
     )
     assert "[wheel]" not in note[0]
     assert "force = 1" in note[0]
+
+
+async def test_after_another_agents_work_it_is_not_said_that_nothing_changed():
+    steps = section(
+        await summarize(user("Build it."), act("Task", "I built it.", prompt="Build.")), "Next Steps"
+    )
+    assert "agents reported" in steps
+    assert "No change" not in steps
