@@ -35,7 +35,7 @@ def extract(assignment: Assignment) -> Narrative:
     moments = read_moments(assignment, is_idle=present.is_idle)
     read, tail = moments[:count], moments[count:]
     found = list(read_host_summary(read)) if assignment.first_step == 1 else []
-    if found and not any(moment.step.request for moment in read):
+    if found and not any(moment.request for moment in read):
         present.task = present.task or Request(found[0].step, _HOSTS_TASK)
     found += [*_fold(present, read, notes), *read_sources(read, requests)]
     past = update_past(assignment, [*found, *list_ticked(present.todos.values())], moments)

@@ -34,7 +34,7 @@ def follow_plans(present: Present, moment: Moment) -> Iterator[Item]:
             is_finished = all(todo.status == "done" for todo in todos.values())
             yield from list_ticked(todos.values() if is_finished else ())
             present.todos, present.outline = {} if is_finished else todos, None
-    if 0 < len(words := moment.step.request) <= _REMARK_CHARS:
+    if 0 < len(words := moment.request) <= _REMARK_CHARS:
         _note_remark(present, words)
     if moment.closes_turn:
         yield from _read_last_reply(present, moment)

@@ -37,8 +37,7 @@ def follow_runs(present: Present, moment: Moment) -> Iterator[Item]:
         # A refusal is the user's answer, so it stands in the way only until the work has gone on.
         is_left_behind |= failure.outcome == "refused" and moment.number - failure.step > 2 * _COMMENT_STEPS
         is_made_up_for = failure.is_slip and (
-            moment.step.request
-            or any(get_base_name(path) in subject + failure.text for path in failure.changed)
+            moment.request or any(get_base_name(path) in subject + failure.text for path in failure.changed)
         )
         if is_left_behind or is_made_up_for or len(present.failures) > _MOST_OPEN:
             yield _close_failure(present.failures.pop(subject), "")

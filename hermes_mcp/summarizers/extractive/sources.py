@@ -42,7 +42,7 @@ _PAGE_FURNITURE = re.compile(
 
 def read_sources(moments: Sequence[Moment], requests: str) -> Iterator[Item]:
     """Yield Critical Context from results. `requests` are the ones before these moments."""
-    asked = [moment.step.request[:2_000] for moment in moments if moment.step.request]
+    asked = [moment.request[:2_000] for moment in moments if moment.request]
     text = "\n".join([requests, *asked[:3], *asked[-10:]])
     named = find_keys(text) | set(re.findall(r"#(\d\d+)", text))
     # Of a repeated call, only the last counts.

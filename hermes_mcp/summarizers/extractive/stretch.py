@@ -34,6 +34,8 @@ class Moment:
     events: list[ToolEvent]
     text: str
     thinking: str
+    request: str
+    """What the person typed: as a message, or in answer to a report."""
     closes_turn: bool = False
     is_aside: bool = False
     """It is of a turn that no person asked for and that changed nothing, such as the answer to a poll."""
@@ -73,12 +75,12 @@ def read_moments(assignment: Assignment, *, is_idle: bool) -> list[Moment]:
     has_changes = False
     for moment, following in zip(moments, [*steps[1:], None], strict=False):
         # The answer to a report may come as its result, within the step.
-        moment.closes_turn &= bool(moment.step.request) or not (following and following.role == "assistant")
+        moment.closes_turn &= bool(moment.request) or not (following and following.role == "assistant")
         has_changes |= moment.has_changes
         commits = any(c.effect == "commit" for event in moment.events for c in event.succeeded)
         if has_changes and (moment.closes_turn or commits):
             moment.ends_work, has_changes = True, False
-        if moment.step.request or moment.has_changes:
+        if moment.request or moment.has_changes:
             unasked, is_idle = [], False
         elif unasked or (is_idle and moment.step.role == "user"):
             unasked.append(moment)
@@ -100,7 +102,9 @@ def _read_moment(number: int, step: Step, events: list[ToolEvent]) -> Moment:
             words = event.call.fields.get("result") or max(event.call.fields.values(), key=len, default="")
             (said if event.kind == "report" else thought).append(words)
     work = [event for event in events if event.kind not in ("report", "thinking", "ours")]
-    moment = Moment(number, step, work, "\n\n".join(said).strip(), "\n\n".join(thought).strip())
+    answers = (event.result.typed for event in events if event.kind == "report" and event.result)
+    request = step.request or "\n".join(filter(None, answers))
+    moment = Moment(number, step, work, "\n\n".join(said).strip(), "\n\n".join(thought).strip(), request)
     # A provider's own tools run inside a reply, which then goes on.
     ends_in_words = bool(text) and not any(call.needs_result for call in step.calls)
     if ends_in_words and moment.said and moment.said[-1].is_announcement and moment.said[-1].endswith(":"):

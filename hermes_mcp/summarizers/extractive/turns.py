@@ -122,7 +122,7 @@ def _find_left_open(moment: Moment, *, has_changes: bool) -> list[Statement]:
 
 def hear_request(present: Present, moment: Moment) -> Iterator[Item]:
     """Fold in what the person typed: a new task, a follow-up, or an answer."""
-    text, question, task, earlier = moment.step.request, present.question, present.task, present.latest
+    text, question, task, earlier = moment.request, present.question, present.task, present.latest
     if not text:
         return
     rest, cues = _strip_assent(text[:4_000]), find_cues(text[:200])

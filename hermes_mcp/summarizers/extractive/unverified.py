@@ -16,7 +16,7 @@ _MOST_PATHS = 60
 
 
 def follow_unverified(present: Present, moment: Moment) -> None:
-    present.uses_git |= bool(_ASKS_TO_COMMIT.search(moment.step.request[:2_000]))
+    present.uses_git |= bool(_ASKS_TO_COMMIT.search(moment.request[:2_000]))
     for event in moment.events:
         outputs = {get_base_name(path) for c in event.commands if not c.is_silent for _, path in c.writes}
         for path, action in event.touches[:_MOST_PATHS]:
