@@ -41,8 +41,8 @@ _NARRATIVE, _PRESENT, _RULES, _WORDS, _FILES, _READ_FILES, _INDEX = 0.5, 0.55, 0
 """The share of a summary that each tier gets before the later ones have theirs."""
 _MOST_INDEX, _INDEX_SLACK = 0.29, 20
 """With a tail, which itself tells the next agent much, the Index may take a third."""
-_MOST_READ_FILES, _IDLE_READ_FILES = 20, 8
-"""How many of the files that were only read are listed: in the middle of a task, and after one."""
+_READ_WITH_TAIL, _READ_IN_TASK, _READ_WHEN_IDLE = 40, 20, 8
+"""How many of the files that were only read are listed. Beside a tail, their lines are a small cost."""
 _MAJOR_WEIGHT = 6
 """Lighter items about the past come after the notes on files."""
 _SEARCHED_TAIL_CHARS = 2_000_000
@@ -158,7 +158,8 @@ class _Page:
         files = sorted(self._list_files(), key=rank_file, reverse=True)
         read = [entry for entry in files if entry.action == "read"]
         is_idle = bool(narrative.present and narrative.present.is_idle)
-        self.unlisted = len(read[_IDLE_READ_FILES if is_idle else _MOST_READ_FILES :])
+        most = _READ_WITH_TAIL if has_tail else _READ_WHEN_IDLE if is_idle else _READ_IN_TASK
+        self.unlisted = len(read[most:])
         self.files = Shelf(
             files[: len(files) - self.unlisted], lambda entry: count(render_file(entry, self.folder)) + 1
         )
