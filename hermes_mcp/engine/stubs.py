@@ -1,6 +1,5 @@
 """The short texts that stand in for originals, and seeing through them when they come back."""
 
-import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -11,6 +10,7 @@ from hermes_mcp.formats.passages import flatten
 from hermes_mcp.formats.speakers import read_user_text
 from hermes_mcp.model.conversation import REF_PATTERN, Call, Passage, Result, Step, join_fields, make_ref
 from hermes_mcp.summary.words import describe_relayed
+from hermes_mcp.text.json_text import decode_json
 from hermes_mcp.text.language import clip
 from hermes_mcp.text.redaction import redact, redact_step
 
@@ -156,20 +156,14 @@ def _restore_arguments(call: Call, originals: Mapping[str, str]) -> Call:
         if not (found and _is_true_to(found, originals)):
             fields[key] = value
         elif value.startswith(_JSON_ARGUMENT):
-            fields.update(flatten(key, _decode(originals[found[1]]), 1))
+            original = originals[found[1]]  # no JSON, if a model has imitated the label
+            fields.update(flatten(key, decode_json(original, original), 1))
         else:
             fields[key] = originals[found[1]]
     if fields == call.fields:
         return call
     text = join_fields(fields)
     return replace(call, fields=fields, text=text, ref=make_ref(text), wire=text, place=None)
-
-
-def _decode(text: str) -> object:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):  # a model has imitated the label
-        return text
 
 
 def _is_true_to(found: re.Match[str], originals: Mapping[str, str]) -> bool:

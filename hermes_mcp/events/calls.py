@@ -1,11 +1,11 @@
 """A call's arguments, whatever its tool names them, and the call in a few words."""
 
-import json
 import re
 
 from hermes_mcp.events.known import find_tool_kind, list_names, split_name
 from hermes_mcp.events.shell import join_argv
 from hermes_mcp.model.conversation import Call, Result
+from hermes_mcp.text.json_text import decode_json
 from hermes_mcp.text.language import fit_line
 
 _CD_PREFIX = re.compile(r"(?:cd\s+\S+\s*(?:&&|;)\s*)+")
@@ -37,10 +37,7 @@ def find_command_line(call: Call) -> str:
 
 
 def _decode_list(text: str) -> list[str]:
-    try:
-        return [str(word) for word in json.loads(text)] if text.startswith('["') else []
-    except (ValueError, RecursionError):
-        return []
+    return [str(word) for word in decode_json(text, [])] if text.startswith('["') else []
 
 
 def shorten_command(command: str, limit: int) -> str:
@@ -75,10 +72,15 @@ def is_our_tool(tool: str) -> bool:
     words = split_name(tool)
     if find_tool_kind("_".join(words[-2:])) == "ours" or find_tool_kind("_".join(words[-3:])) == "ours":
         return True
-    return "hermes" in tool[:200].lower() and any(words[-len(name) :] == name for name in _OUR_COMMON_NAMES)
+    return "hermes" in tool[:200].lower() and _has_common_name(tool)
 
 
 def is_our_answer(call: Call, result: Result) -> bool:
     """Tell whether a tool with a name as common as `recall` is ours, by what it takes or gives."""
-    has_name = any(split_name(call.tool)[-len(name) :] == name for name in _OUR_COMMON_NAMES)
-    return has_name and bool(call.fields.get("ref", "").startswith("ref:") or OUR_PAGE.match(result.text))
+    return _has_common_name(call.tool) and bool(
+        call.fields.get("ref", "").startswith("ref:") or OUR_PAGE.match(result.text)
+    )
+
+
+def _has_common_name(tool: str) -> bool:
+    return any(split_name(tool)[-len(name) :] == name for name in _OUR_COMMON_NAMES)

@@ -19,6 +19,7 @@ from hermes_mcp.events.outcomes import (
     read_status,
 )
 from hermes_mcp.events.output import (
+    ERROR_CHARS,
     Output,
     extract_gist,
     extract_opening,
@@ -81,6 +82,11 @@ class ToolEvent:
     def has_effect(self) -> bool:
         """Whether it asks to change something other than a file's text."""
         return self.kind == "effect" or any(command.effect for command in self.commands)
+
+    @property
+    def is_check(self) -> bool:
+        """Whether it tests, lints or builds, by its commands or by the count that it printed."""
+        return bool(self.tally) or any(command.is_check for command in self.commands)
 
     @property
     def error(self) -> str:
@@ -162,7 +168,7 @@ def _guess_kind(call: Call, attempts: Sequence[Touch]) -> Kind:
     if "todo" in call.tool.lower():
         return "todos"
     method, path = call.fields.get("method", "GET").upper(), find_argument(call, "path")
-    if method in ("POST", "PUT", "PATCH", "DELETE"):
+    if method in list_names("services", "changing_methods"):
         return "effect"
     if "pattern" in call.fields or "regex" in call.fields or (path and "method" not in call.fields):
         return "search"
@@ -250,7 +256,7 @@ def _explain(event: ToolEvent, outcome: Outcome, output: Output) -> list[str]:
         return []
     if event.commands and event.only_looks and outcome == "failed":  # the rest is the text of files
         return [
-            fit_line(line, 220)
+            fit_line(line, ERROR_CHARS)
             for command in event.commands
             if (line := find_complaint(command, output.text))
         ]
@@ -258,4 +264,4 @@ def _explain(event: ToolEvent, outcome: Outcome, output: Output) -> list[str]:
     lines = find_error_lines(output.text) if outcome == "failed" else []
     # A program says first what is wrong, and a check says it last.
     quote = extract_gist if is_check or names_a_place(output.text) else extract_opening
-    return lines or list(filter(None, [quote(output.text, 220)]))
+    return lines or list(filter(None, [quote(output.text, ERROR_CHARS)]))

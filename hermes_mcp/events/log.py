@@ -7,7 +7,7 @@ from dataclasses import replace
 from hermes_mcp.events.calls import find_argument, find_command_line
 from hermes_mcp.events.event import ToolEvent, judge_event, read_event
 from hermes_mcp.events.outcomes import read_status
-from hermes_mcp.events.output import extract_opening
+from hermes_mcp.events.output import ERROR_CHARS, extract_opening
 from hermes_mcp.model.conversation import Call, Passage, Result, Step
 from hermes_mcp.model.present import Job
 
@@ -16,7 +16,7 @@ Logged = tuple[int, ToolEvent]
 
 _NO_CALL = Call(kind="call", text="", ref="", tool="a tool")
 """What a result answers whose call is gone."""
-_NOTICE_CHARS, _ERROR_CHARS = 2_000, 220
+_NOTICE_CHARS = 2_000
 _NOTICE_CODE = re.compile(r"exit code:? (-?\d+)")
 _NOTICE_OPENING = re.compile(r"<[\w-]*notification>|\[(?:IMPORTANT|SYSTEM): Background", re.IGNORECASE)
 _END = re.compile(r"exited|completed|failed|killed|terminated|stopped")
@@ -93,7 +93,7 @@ def _end_service_job(event: ToolEvent, jobs: dict[str, ToolEvent]) -> ToolEvent:
     status = read_status(event.output.text) if handle else None
     if status in (None, "running") or jobs[handle].commands:
         return event
-    errors = [] if status == "done" else [extract_opening(event.output.text, _ERROR_CHARS)]
+    errors = [] if status == "done" else [extract_opening(event.output.text, ERROR_CHARS)]
     return replace(
         jobs[handle], result=event.result, output=event.output, outcome=status, errors=errors, job=handle
     )

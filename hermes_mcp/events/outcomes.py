@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Literal
 
 from hermes_mcp.events.known import list_names, split_name
@@ -184,7 +185,6 @@ def judge_line(
 ) -> Outcome:
     """Judge a command line, or a script that ran one."""
     text, working = output.text, [command for command in commands if not command.only_looks]
-    has_complaint = any(find_complaint(command, text) for command in commands)
     if _STILL_RUNNING.match(text):
         return "running"
     if _GAVE_UP.search(text[-60:]) and any(c.effect not in ("", "cancel") for c in working):
@@ -193,7 +193,8 @@ def judge_line(
         return "failed"
     if output.exit_code or result.flagged or "Script failed" in output.envelope:
         searches = commands[-1:] if working else commands
-        if output.exit_code in (1, None) and any(c.is_search for c in searches) and not has_complaint:
+        may_be_no_match = output.exit_code in (1, None) and any(c.is_search for c in searches)
+        if may_be_no_match and not any(find_complaint(command, text) for command in commands):
             if not working:
                 return "done"
             if not find_error_lines(text):
@@ -284,7 +285,7 @@ def find_commit_hash(text: str, message: str) -> str:
 
 
 def find_commit_message(command: Command) -> str:
-    pairs = zip(command.arguments, command.arguments[1:], strict=False)
+    pairs = pairwise(command.arguments)
     given = [value for option, value in pairs if re.fullmatch(r"-[a-z]*m|--message", option)]
     joined = (word.partition("=")[2] for word in command.arguments if word.startswith("--message="))
     return "\n\n".join([*given, *joined]).strip()

@@ -6,12 +6,15 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from hermes_mcp.model.conversation import Result
+from hermes_mcp.text.json_text import decode_json
 from hermes_mcp.text.language import ANSI, fit_line, replace_surrogates
 
 _SCANNED_CHARS = 8_000
 """At each end of an output."""
 WHOLE_CHARS = 2 * _SCANNED_CHARS
 """A shorter output is read whole."""
+ERROR_CHARS = 220
+"""The most of one line of an error."""
 _DECODED_CHARS = 200_000
 _EDGE_CHARS = 600
 
@@ -133,10 +136,10 @@ def read_output(result: Result, *, runs_program: bool, is_shell: bool = False) -
 
 def _open_mcp_result(text: str) -> str | None:
     """Find the text of an MCP tool's result that a host has passed on as JSON."""
+    record = decode_json(text[:_DECODED_CHARS], {})
     try:
-        record = json.loads(text[:_DECODED_CHARS])
         inner = replace_surrogates("\n".join(block["text"] for block in record["content"]))
-    except (ValueError, RecursionError, KeyError, TypeError):
+    except (KeyError, TypeError):
         return None
     return f"Error: {inner}" if record.get("isError") and not inner.lower().startswith("error") else inner
 
@@ -166,10 +169,7 @@ def _decode_record(text: str) -> dict[str, Any] | None:
     """Decode a result that wraps a program's output in JSON."""
     if not text.startswith("{") or len(text) > _DECODED_CHARS:
         return None
-    try:
-        record = json.loads(text)
-    except (ValueError, RecursionError):
-        return None
+    record = decode_json(text, {})
     return (
         record if any(isinstance(record.get(key), str) for key in _TEXT_KEYS) or "status" in record else None
     )
@@ -235,7 +235,7 @@ def find_error_lines(text: str) -> list[str]:
             lines.setdefault(_PLACE.split(line)[-1].lstrip("0123456789,:) ").removeprefix("E "), line)
     messages = [line for line in lines.values() if not _BANNER.search(line)]
     messages = messages or (_LOCATED.findall(text) if lines else [])
-    return [fit_line(line.removeprefix("E "), 220) for line in messages or lines.values()]
+    return [fit_line(line.removeprefix("E "), ERROR_CHARS) for line in messages or lines.values()]
 
 
 def names_a_place(text: str) -> bool:
@@ -278,10 +278,7 @@ def extract_opening(text: str, limit: int) -> str:
     """Extract an output's first lines, or the outline of a JSON record."""
     if not text.startswith(('{"', "[{", "[[", "{\n", "[\n")):
         return fit_line(" | ".join(_list_own_lines(text[: limit * 4])), limit)
-    try:
-        record = json.loads(text)
-    except (ValueError, RecursionError):
-        record = None
+    record = decode_json(text)
     if isinstance(record, dict):  # plain values first, and of a list the end, where news is added
         flat = {key: value for key, value in record.items() if not isinstance(value, dict | list)}
         lists = {key: value for key, value in reversed(record.items()) if isinstance(value, list)}

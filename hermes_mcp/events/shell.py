@@ -114,14 +114,14 @@ class Command:
             return "remove" if self.file_action == "deleted" and is_recursive else ""
         if self.program == "curl":
             methods = (word.removeprefix("-X") for word in self.arguments)
-            return "" if {"POST", "PUT", "PATCH", "DELETE"}.isdisjoint(methods) else "send"
+            return (
+                "send" if any(word in list_names("services", "changing_methods") for word in methods) else ""
+            )
         is_plain_git = self.program == "git" and self.subcommand not in list_names(
             "subcommands", "git_groups"
         )
-        named = (
-            word.rpartition(":")[2] for word in self.operands[: 1 if is_plain_git else 2]
-        )  # as in db:migrate
-        words = (*named, *split_name(self.program))
+        named = self.operands[: 1 if is_plain_git else 2]
+        words = (*(word.rpartition(":")[2] for word in named), *split_name(self.program))  # as in db:migrate
         if self.operands == ["tag"] or any(word in list_names("verbs", "looks") for word in words[:2]):
             return ""
         return next((word for word in words if word in list_names("verbs", "changes")), "")

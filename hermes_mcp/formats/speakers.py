@@ -1,12 +1,12 @@
 """Tell what the person typed from the machine text that hosts put in the user's role."""
 
-import json
 import re
 from collections.abc import Iterator
 from typing import Any
 
 from hermes_mcp.events.known import find_tool_kind
 from hermes_mcp.model.conversation import Call, Passage, make_passage
+from hermes_mcp.text.json_text import decode_json
 
 _MACHINE_TAG = re.compile(
     r"<(system[-_](?:reminder|message|warning|notification)|environment_(?:details|context)|user_instructions"
@@ -112,10 +112,7 @@ def find_typed_in_result(text: str, call: Call | None, *, flagged: bool) -> str:
 
 def _pair_answers(text: str, call: Call) -> Iterator[tuple[str, str]]:
     """Pair each answer to a question tool with its question, without which a short one says nothing."""
-    try:
-        record = json.loads(text) if text.startswith("{") else {"answer": text}
-    except (ValueError, RecursionError):
-        return
+    record = decode_json(text, {}) if text.startswith("{") else {"answer": text}
     asked = {
         key.removesuffix("question"): value for key, value in call.fields.items() if key.endswith("question")
     }

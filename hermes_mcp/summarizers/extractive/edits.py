@@ -51,7 +51,8 @@ def follow_edits(moment: Moment, notes: dict[str, str], uncommitted: list[str]) 
             facts, diff = notes.pop(known, "").split("; "), read_diff(event, path)
             if action != "deleted" and event.call.fields.get("command") != "undo_edit":
                 facts = _update_facts(facts, path, purposes[-1:] * (len(changed) == 1), diff or Diff("", ""))
-                notes.update({known: "; ".join(facts)} if facts else {})
+                if facts:
+                    notes[known] = "; ".join(facts)
     for path in list(notes)[:-_MOST_NOTES]:
         del notes[path]
 

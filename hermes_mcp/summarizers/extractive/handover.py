@@ -168,7 +168,7 @@ def _choose_next_step(present: Present, event: ToolEvent | None, last: int) -> s
         return "Next: go on from that text, or put it to the user."
     if event.changed:
         return "Next: make any edits that go with these, and check them."
-    if not (event.has_effect or event.tally or any(command.is_check for command in event.commands)):
+    if not (event.has_effect or event.is_check):
         doing = [todo.text for todo in present.todos.values() if todo.status == "in_progress"]
         if not (doing or present.request.changed_at):
             return "No change for this request is seen yet. Next: finish looking, then act or answer."

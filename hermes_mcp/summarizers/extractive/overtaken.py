@@ -56,15 +56,16 @@ def mark_overtaken(items: list[Item], moments: Sequence[Moment]) -> list[Item]:
         contrast = _CONTRAST.search(correction.text)
         is_plain = "reversal" in find_cues(correction.text) or correction.answers is not None
         for at, own in stems.items():
+            # The user's objection says more than what the assistant made of it.
+            is_taken = at in marks and marks[at].answers is not None and correction.answers is None
+            if is_taken or items[at].step >= correction.step:
+                continue
             shared = {stem for stem in words & own if counts[items[at].section, stem] <= weights.RARE}
             is_short = len(prose[at]) < _QUOTED_CHARS  # a long entry shares words by chance
-            is_named = bool(shared and shared & (names | _find_names(prose[at] * is_short)))
+            is_named = bool(shared & names or (shared and is_short and shared & _find_names(prose[at])))
             is_repeat = contrast and contrast[0] in prose[at]
             is_about_it = not is_repeat and len(shared) + is_named >= enough + (not (is_plain and is_short))
-            # The user's objection says more than what the assistant made of it.
-            is_free = at not in marks or correction.answers is not None or marks[at].answers is None
-            is_later = items[at].step < correction.step
-            if is_free and is_later and _takes_back(correction, items[at], is_about_it=is_about_it):
+            if _takes_back(correction, items[at], is_about_it=is_about_it):
                 marks[at] = correction
     return [
         replace(item, text=f'{prose[at]}{_MARK}{mark.step}], {mark.speaker} said: "{mark.text}"')

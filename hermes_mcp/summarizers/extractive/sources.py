@@ -69,7 +69,7 @@ def read_sources(moments: Sequence[Moment], requests: str) -> Iterator[Item]:
     )
     others = [(step, event) for step, event in answered.values() if not event.only_looks]
     for step, event in others[-_MOST_ANSWERS:]:
-        if not (event.tally or any(command.is_check for command in event.commands)):
+        if not event.is_check:
             yield from _quote_answer(step, event, spoken)
 
 

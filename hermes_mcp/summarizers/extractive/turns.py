@@ -40,14 +40,7 @@ def follow_turn(present: Present, moment: Moment) -> Iterator[Item]:
     """Fold in what the assistant did about the latest request."""
     request = present.request
     if moment.step.role != "assistant" or moment.is_aside or (request.replied_at and moment.closes_turn):
-        if (
-            moment.said
-            and moment.said[-1].is_question
-            and (asked := _find_left_open(moment, has_changes=False))
-        ):
-            present.question = Said(
-                moment.number, join_statements(asked)
-            )  # as an alert in reply to a poll may
+        _note_late_question(present, moment)
         return
     present.question, request.replied_at = None, 0
     request.changed_at = moment.number if moment.has_changes else request.changed_at
@@ -56,6 +49,12 @@ def follow_turn(present: Present, moment: Moment) -> Iterator[Item]:
     request.paths = [path for path in paths if actions.get(path) != "deleted"][-_MOST_PATHS:]
     if moment.closes_turn:
         yield from _close_turn(present, request, moment)
+
+
+def _note_late_question(present: Present, moment: Moment) -> None:
+    """Note a question that is asked outside a turn, as in an alert that answers a poll."""
+    if moment.said and moment.said[-1].is_question and (asked := _find_left_open(moment, has_changes=False)):
+        present.question = Said(moment.number, join_statements(asked))
 
 
 def _close_turn(present: Present, request: Request, moment: Moment) -> Iterator[Item]:
