@@ -37,7 +37,7 @@ def main(tokens: int, window: int, seconds: float, provider: str) -> None:
         settings = model.settings(
             provider, context_tokens=window, api_key_env=_KEY_VARIABLE, deadline_seconds=3_600
         )
-        compactor = Compactor(home, {"summarizer": settings})
+        compactor = Compactor(home, {"summarizer": settings, "search": {"by_meaning": False}})
         start = time.perf_counter()
         result = asyncio.run(compactor.compress_context(messages=messages, tail_tokens=0))
         elapsed = time.perf_counter() - start

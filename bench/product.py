@@ -1,5 +1,6 @@
-"""This product as the benchmarks run it: in a scratch home, with no model."""
+"""This product as the benchmarks run it: in a scratch home, with no summarizer."""
 
+import asyncio
 import os
 import tempfile
 from collections.abc import Iterator
@@ -8,12 +9,30 @@ from pathlib import Path
 from unittest.mock import patch
 
 from hermes_mcp import Compactor
+from hermes_mcp.embedding.embedder import is_extra_installed
+
+_PATIENCE_SECONDS = 1_800
 
 
 @contextmanager
-def scratch_compactor() -> Iterator[tuple[Compactor, Path]]:
-    """A compactor with default settings, and its home."""
+def scratch_compactor(model: str | None = None) -> Iterator[tuple[Compactor, Path]]:
+    """A compactor with default settings, and its home. It searches by meaning only with a `model`."""
+    search = {"model": model} if model else {"by_meaning": False}
     with tempfile.TemporaryDirectory() as home:
         with patch.dict(os.environ, clear=True):  # neither a key nor a setting of the user's may reach it
-            compactor = Compactor(home, {"summarizer": {"provider": "extractive"}})
+            compactor = Compactor(home, {"summarizer": {"provider": "extractive"}, "search": search})
+        if model and not is_extra_installed():
+            raise ValueError("Search by meaning needs the extra `semantic`.")
         yield compactor, Path(home)
+
+
+async def wait_for_vectors(compactor: Compactor, session_id: str) -> None:
+    """Search until the answer no longer says that it is by words alone."""
+    for _ in range(_PATIENCE_SECONDS * 2):
+        heading = (await compactor.recall(query="is it ready", session_id=session_id)).partition("\n")[0]
+        if "By words alone" not in heading:
+            return
+        if "failed" in heading:
+            break
+        await asyncio.sleep(0.5)
+    raise ValueError(f"The vectors were not made. {heading}")

@@ -26,7 +26,12 @@ _WORDS = ("queue", "worker", "retry", "lease", "shard", "cursor", "batch", "comm
 def environment(home: Path, settings: Mapping[str, str] | None = None) -> dict[str, str]:
     """Nothing is inherited, so no real key or config is met. A setting is named as `limits.max_depth`."""
     named = {f"HERMES_MCP_{key.replace('.', '__').upper()}": value for key, value in (settings or {}).items()}
-    return {"HOME": str(home), "HERMES_MCP_HOME": str(home), **named}
+    return {
+        "HOME": str(home),
+        "HERMES_MCP_HOME": str(home),
+        "HERMES_MCP_SEARCH__BY_MEANING": "false",
+        **named,
+    }
 
 
 @dataclass(frozen=True)

@@ -55,7 +55,7 @@ def write_notes(compactor: Compactor, session_id: str) -> Awaitable[object]:
 
 def _write_from_another_process(home: Path, parent: Connection) -> None:
     os.environ.clear()
-    compactor = Compactor(home, {"summarizer": {"provider": "extractive"}})
+    compactor = Compactor(home, {"summarizer": {"provider": "extractive"}, "search": {"by_meaning": False}})
 
     async def write() -> None:
         await write_notes(compactor, "warm-up")

@@ -14,11 +14,13 @@ from hermes_mcp.arguments import (
     SummaryArguments,
     validate_arguments,
 )
+from hermes_mcp.embedding.embedder import find_embedder
 from hermes_mcp.engine.compress import compress
 from hermes_mcp.engine.prune import prune
 from hermes_mcp.engine.request import Caller, CompressRequest, parse_compress, parse_prune
 from hermes_mcp.engine.summarize import ModelAccess
 from hermes_mcp.results import CompactionResult
+from hermes_mcp.search.indexer import Indexer
 from hermes_mcp.search.recall import recall
 from hermes_mcp.search.summaries import get_summary
 from hermes_mcp.settings import load_settings
@@ -46,6 +48,8 @@ class Compactor:
         self._summarizer = create_summarizer(self.settings.summarizer)
         self._database = open_database(folder)
         self._caller, self._store = Caller(), self._database.open_store()
+        embedder = find_embedder(self.settings.search)
+        self._indexer = Indexer(embedder) if embedder else None
 
     async def compress_context(self, /, **arguments: Unpack[CompressArguments]) -> CompactionResult:
         """Replace older turns with a summary, or store one from a host's log or from notes."""
@@ -55,12 +59,16 @@ class Compactor:
             valid = validate_arguments(CompressArguments, arguments, self.settings.limits)
             return parse_compress(valid, self.settings, self._caller, has_model=bool(model))
 
-        return await compress(await asyncio.to_thread(parse), self._store, model)
+        result = await compress(await asyncio.to_thread(parse), self._store, model)
+        self._embed_later(result, is_dry_run=bool(arguments.get("dry_run")))
+        return result
 
     async def prune_tool_outputs(self, /, **arguments: Unpack[PruneArguments]) -> CompactionResult:
         """Replace old tool results with one-line stubs. No model is called."""
         valid = await asyncio.to_thread(validate_arguments, PruneArguments, arguments, self.settings.limits)
-        return await asyncio.to_thread(prune, parse_prune(valid, self.settings, self._caller), self._store)
+        result = await asyncio.to_thread(prune, parse_prune(valid, self.settings, self._caller), self._store)
+        self._embed_later(result, is_dry_run=bool(valid.get("dry_run")))
+        return result
 
     async def get_summary(self, /, **arguments: Unpack[SummaryArguments]) -> str:
         """Return a session's summary as Markdown, or a list of recent sessions."""
@@ -76,7 +84,7 @@ class Compactor:
 
         def search() -> str:
             valid = validate_arguments(RecallArguments, arguments, self.settings.limits)
-            return recall(valid, self._store, self._caller, self.settings)
+            return recall(valid, self._store, self._caller, self.settings, self._indexer)
 
         return await asyncio.to_thread(search)
 
@@ -89,6 +97,12 @@ class Compactor:
         bound = copy.copy(self)
         bound._caller, bound._store = caller, self._database.open_store(caller.owner)
         return bound
+
+    def _embed_later(self, result: CompactionResult, *, is_dry_run: bool) -> None:
+        """Have a session's vectors made in the background, once some of it has left the context."""
+        is_stored = result.status != "unchanged" and not is_dry_run
+        if self._indexer and result.session_id and is_stored and not self._caller.ends_process:
+            self._indexer.add_session(self._store, result.session_id)
 
     def _open_model(self) -> ModelAccess | None:
         """Start one call's clock, if a model is configured."""

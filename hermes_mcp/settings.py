@@ -79,6 +79,12 @@ class StoreSettings(_Section):
     archive: Literal["everything", "what_leaves"] = "everything"
 
 
+class SearchSettings(_Section):
+    by_meaning: bool = True
+    model: str = Field(default="ibm-granite/granite-embedding-97m-multilingual-r2", min_length=1)
+    wait_seconds: float = Field(default=3, ge=0, le=3_600)
+
+
 class ServerSettings(_Section):
     allowed_hosts: Texts = ()
     allowed_origins: Texts = ()
@@ -99,6 +105,7 @@ class Settings(_Section):
     summarizer: SummarizerSettings = Field(default_factory=SummarizerSettings)
     transcripts: TranscriptSettings = Field(default_factory=TranscriptSettings)
     store: StoreSettings = Field(default_factory=StoreSettings)
+    search: SearchSettings = Field(default_factory=SearchSettings)
     server: ServerSettings = Field(default_factory=ServerSettings)
     limits: LimitSettings = Field(default_factory=LimitSettings)
 

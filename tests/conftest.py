@@ -17,6 +17,8 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(user_home))
     monkeypatch.setenv("USERPROFILE", str(user_home))
     monkeypatch.setenv("HERMES_MCP_HOME", str(tmp_path / "state"))
+    # No test may download a model. Those that search by meaning turn it on, with a model of their own.
+    monkeypatch.setenv("HERMES_MCP_SEARCH__BY_MEANING", "false")
     return user_home
 
 

@@ -12,7 +12,8 @@ def doctor() -> None:
     """Check the setup, and say how to mend it.
 
     Checks the settings and every record in the store, sends a configured model one tiny request, and
-    starts each client's entry in a bare environment. The exit status is 1 if there is a fault.
+    starts each client's entry in a bare environment. With the extra `semantic`, it downloads the embedding
+    model if that is missing, and tries it. The exit status is 1 if there is a fault.
 
     \b
     Example:

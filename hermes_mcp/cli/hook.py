@@ -12,7 +12,10 @@ if TYPE_CHECKING:
     from hermes_mcp.hosts.hooks import HookEvent
 
 # The host waits for us, and writes a narrative of its own.
-_NO_MODEL = {"summarizer": {"provider": "extractive"}}
+_NO_MODEL: dict[str, dict[str, object]] = {
+    "summarizer": {"provider": "extractive"},
+    "search": {"by_meaning": False},
+}
 # Codex counts bytes, and cuts what passes 10,000.
 _REMINDER_BYTES = 9_000
 

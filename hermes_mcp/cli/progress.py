@@ -38,4 +38,4 @@ def run_showing_progress(
         display.update(task, completed=done, total=total, description=description, refresh=True)
 
     with display:
-        return asyncio.run(work(compactor.bind(Caller(progress=report))))
+        return asyncio.run(work(compactor.bind(Caller(progress=report, ends_process=True))))

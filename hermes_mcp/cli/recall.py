@@ -9,6 +9,8 @@ from hermes_mcp.cli.drawing import show_text
 from hermes_mcp.cli.terminal import open_console, write_exactly
 
 _WHOLE_TEXT = 10**9
+_WAIT_SECONDS = 15
+"""Longer than a server waits for vectors, since none are made once this process has ended."""
 
 
 @click.command()
@@ -32,6 +34,7 @@ def recall(words: tuple[str, ...], session_id: str | None, offset: int | None, m
     import asyncio
 
     from hermes_mcp import Compactor
+    from hermes_mcp.cli.progress import run_showing_progress
     from hermes_mcp.cli.summary import require_session
     from hermes_mcp.store import open_database
 
@@ -46,8 +49,14 @@ def recall(words: tuple[str, ...], session_id: str | None, offset: int | None, m
         return
     if session_id not in (None, "*"):
         require_session(open_database().open_store(), session_id)
-    hits = asyncio.run(
-        compactor.recall(query=wanted, session_id=session_id, offset=offset, max_chars=max_chars)
+    if "wait_seconds" not in compactor.settings.search.model_fields_set:
+        compactor = Compactor(settings={"search": {"wait_seconds": _WAIT_SECONDS}})
+    hits = run_showing_progress(
+        compactor,
+        "Searching",
+        lambda bound: bound.recall(query=wanted, session_id=session_id, offset=offset, max_chars=max_chars),
     )
     any_word = "|".join(map(re.escape, wanted.split()))
-    show_text(hits, {rf"(?i)(?<!\w)(?:{any_word})(?!\w)": "bold yellow", r"(?m)^\d+\. .*": "bold cyan"})
+    show_text(
+        hits, {rf"(?i)(?<!\w)(?:{any_word})(?!\w)": "bold yellow", r"(?m)^(?:\d+\.|Later:) .*": "bold cyan"}
+    )

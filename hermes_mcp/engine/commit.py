@@ -92,7 +92,9 @@ class _Archive:
                 passage.text,
                 self._history.counter.count_passage(passage),
                 passage.kind,
-                describe_without_secrets(source, 60) if isinstance(source, Call) else source or "",
+                describe_without_secrets(source, 60)
+                if isinstance(source, Call)
+                else source or passage.speaker,
                 max(self._position.number_step(position), 0),
                 make_ref(passage.as_sent) if passage.kind == "call" else "",
             )

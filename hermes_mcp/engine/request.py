@@ -32,6 +32,8 @@ class Caller:
     find_log: Callable[[], HostLog | None] = lambda: None
     """Blocking: it may wait for the host to write the call down."""
     progress: Progress = _ignore_progress
+    ends_process: bool = False
+    """The process ends after the call, so nothing can be left to the background."""
 
     def find_session_id(self) -> str | None:
         log = self.find_log()

@@ -184,7 +184,7 @@ class Original:
     tokens: int
     kind: Kind
     source: str
-    """For a call or a result, the call in a few words."""
+    """For a call or a result, the call in a few words. For a message, its speaker's name, if it has one."""
     step: int
     encoding: str = ""
     """For a call, the ref of its arguments as they were encoded, which is what `tokens` counts."""

@@ -7,7 +7,7 @@ record fails only a call that asks for that record alone, and no write keeps ano
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from hermes_mcp.errors import NotFoundError
 from hermes_mcp.model.conversation import Kind, Original
@@ -16,6 +16,9 @@ from hermes_mcp.model.versions import Pruning, Version
 
 LOCAL_OWNER = "local"
 """The owner of all that is stored without a token."""
+
+MOST_HOLDERS = 400
+"""A search of all sessions finds only this many originals for a phrase: the newest."""
 
 VersionPart = Literal["summary", "memory", "header"]
 """From the greatest loss to the least. A version that has lost its summary has lost its memory too."""
@@ -101,27 +104,28 @@ class Commit:
     """How many refs the session had when the call read it."""
 
 
-@dataclass(frozen=True)
-class Candidate:
-    """An original that matches some of a query."""
+class Entry(NamedTuple):
+    """Where a searchable original stands in a session. It lacks the text."""
 
     ref: str
-    text: str
+    session_id: str
     kind: Kind
     source: str
     step: int
-    session_id: str
+    tokens: int
+
+    @property
+    def tool(self) -> str:
+        """The name of the tool, for a call or a result."""
+        return self.source.partition("(")[0] if self.kind in ("call", "result") else ""
 
 
-@dataclass(frozen=True)
-class Matches:
-    """What a search found."""
+class Phrase(NamedTuple):
+    """Literal text to look up in the search index, in any case and with or without accents."""
 
-    candidates: list[Candidate]
-    rarity: dict[str, float]
-    """The weight of each query term that occurs at all."""
-    damaged: Sequence[str] = ()
-    """The refs that would be candidates, were they sound."""
+    text: str
+    held: Literal["in_a_row", "as_start", "scattered"] = "in_a_row"
+    """How an original holds its words: in a row, as the start of a longer word, or each anywhere."""
 
 
 @dataclass(frozen=True)
@@ -217,14 +221,29 @@ class Store(Protocol):
     def save_reply(self, session_id: str, key: str, text: str) -> None:
         """Keep a model's reply until the session stores a version that a model wrote."""
 
-    def search(self, terms: Sequence[str], session_id: str | None) -> Matches:
-        """Find the best originals for literal `terms`, in one session or, with None, in all."""
+    def find_holders(self, phrases: Collection[Phrase], session_id: str | None) -> dict[Phrase, set[str]]:
+        """Find the refs that hold each phrase, in one session or, with None, in all.
 
-    def find_containing(self, fragment: str, session_id: str) -> list[Candidate]:
-        """Find a session's originals that hold `fragment` in any case, also inside a word."""
+        An English word matches its regular forms. Raises `NotFoundError` for an unknown session.
+        """
 
-    def find_at_step(self, step: int, session_id: str) -> list[Candidate]:
-        """Find the originals that first appeared at a step of a session."""
+    def list_entries(self, session_id: str) -> list[Entry]:
+        """List a session's searchable originals in the order of the conversation. An unknown one has none."""
+
+    def list_newest_entries(self, limit: int) -> list[Entry]:
+        """List the searchable originals of all sessions, from the last step of the last one changed."""
+
+    def find_entries(self, refs: Collection[str]) -> list[Entry]:
+        """Find where each searchable original stands in the newest session that holds it."""
+
+    def read_vectors(self, model: str, refs: Collection[str]) -> dict[str, bytes]:
+        """Return what a model made of each of these originals, unless that is missing or damaged."""
+
+    def find_embedded(self, model: str, refs: Collection[str]) -> set[str]:
+        """Find the refs that have a model's vectors, without reading or checking those."""
+
+    def save_vectors(self, model: str, made: Mapping[str, bytes]) -> None:
+        """Keep a model's vectors, by ref, for as long as their originals. Other refs are passed over."""
 
 
 class Database(Protocol):

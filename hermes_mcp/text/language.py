@@ -36,6 +36,7 @@ _LOWERED_WORDS = bytes(
 Cue = Literal[
     "rule", "preference", "assent", "objection", "withdrawal", "relative_time",
     "reason", "cause", "choice", "decided", "intent", "proposal", "reversal", "removal", "finding",
+    "amendment", "change",
     "in_vain", "doubt", "looking", "open_work", "courtesy", "done", "failed", "refused", "cancelled",
 ]  # fmt: skip
 

@@ -43,7 +43,13 @@ def doctor():
 def test_a_fresh_machine_has_no_fault_and_is_told_to_install():
     found = doctor()
 
-    assert set(found) == {("ok", "settings"), ("ok", "summarizer"), ("ok", "store"), ("note", "clients")}
+    assert set(found) == {
+        ("ok", "settings"),
+        ("ok", "summarizer"),
+        ("ok", "search"),
+        ("ok", "store"),
+        ("note", "clients"),
+    }
     assert "hermes-mcp install" in found["note", "clients"]
 
 
@@ -51,7 +57,7 @@ def test_an_entry_and_a_plugin_are_both_started():
     run("install", "opencode")
     run("install", "hermes-agent")
 
-    assert list(doctor())[3:] == [("ok", "opencode"), ("ok", "hermes-agent")]
+    assert list(doctor())[4:] == [("ok", "opencode"), ("ok", "hermes-agent")]
 
 
 def test_bad_settings_and_a_damaged_store_are_both_reported(state):

@@ -36,7 +36,8 @@ def users_config(client):
 
 
 @each_config
-def test_the_entry_has_the_shape_that_the_client_documents(client):
+def test_the_entry_has_the_shape_that_the_client_documents(client, monkeypatch):
+    monkeypatch.delenv("HERMES_MCP_SEARCH__BY_MEANING")
     env = {"HERMES_MCP_HOME": os.environ["HERMES_MCP_HOME"]}
     plain = {"command": sys.executable, "args": ARGS, "env": env}
     expected = {
@@ -183,6 +184,7 @@ def test_installing_from_another_shell_leaves_entry_and_hooks_on_the_same_store(
 
 def test_codex_gets_folders_by_value_and_secrets_by_name(home, monkeypatch):
     monkeypatch.chdir(home)
+    monkeypatch.delenv("HERMES_MCP_SEARCH__BY_MEANING")
     monkeypatch.setenv("CODEX_HOME", "elsewhere")
     monkeypatch.setenv("XDG_DATA_HOME", str(home / "data"))
     monkeypatch.setenv("HERMES_MCP_SUMMARIZER__API_KEY_ENV", "GATEWAY_KEY")

@@ -25,11 +25,12 @@ _RECORDS = {
     "memory": ("versions", "memory", "number = ?"),
     "pruning": ("sessions", "pruning", "id = ?"),
     "draft": ("drafts", "text", "session = ?"),
+    "vectors": ("vectors", "body", "model = ?"),
 }
 
 
 def harm_sqlite(database, change, part, key):
-    """Change an original by its ref, a version by its number, or else a session's record by its row."""
+    """Change an original by its ref, a version by its number, vectors by their model, or else by row."""
     table, column, condition = _RECORDS[part]
     with closing(sqlite3.connect(database.connections.path, isolation_level=None)) as connection:
         connection.create_function("change", 1, change)

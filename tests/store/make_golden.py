@@ -13,6 +13,8 @@ from pathlib import Path
 
 from bench.serving import history
 from hermes_mcp import Compactor
+from hermes_mcp.model.conversation import make_ref
+from hermes_mcp.search.chunks import pack_vectors
 from hermes_mcp.store import open_database
 from hermes_mcp.store.access import issue_token, revoke_token
 from hermes_mcp.store.export import FORMAT_VERSION, export_session, import_session
@@ -31,6 +33,8 @@ OPEN_SESSION = "open-work"
 LONG_SESSION = "long-log"
 LONG_TEXTS = ["renewLease 設定 failed\n" * 7_000 + "lastLine", f"before {'aGVsbG8gd29y/Gx+' * 200} after"]
 """One that is stored in pieces, and one with a blob that is not indexed."""
+VECTORS = ("golden/1", pack_vectors([((0, 6), b"\x7f\x00\x81")]))
+"""A model's name, and what it made of the second."""
 
 
 def _failed_run():
@@ -121,6 +125,7 @@ def _write_store(path, exports):
             import_session(database, LOCAL_OWNER, export.read_bytes())
         put(database.open_store(), LONG_SESSION, *LONG_TEXTS)
         database.open_store().save_reply(LONG_SESSION, "part", "half done")
+        database.open_store().save_vectors(VECTORS[0], {make_ref(LONG_TEXTS[1]): VECTORS[1]})
         issue_token(database, "ada")
         revoke_token(database, "ada")
         shutil.copyfile(database.connections.path, path)

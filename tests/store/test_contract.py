@@ -9,7 +9,17 @@ import pytest
 from hermes_mcp import NotFoundError, StoreError
 from hermes_mcp.model.conversation import make_ref
 from hermes_mcp.model.versions import Edge, Pruning
-from hermes_mcp.store.protocol import LOCAL_OWNER, Commit, Damage, Session, Slice, VersionConflictError
+from hermes_mcp.store.protocol import (
+    LOCAL_OWNER,
+    MOST_HOLDERS,
+    Commit,
+    Damage,
+    Entry,
+    Phrase,
+    Session,
+    Slice,
+    VersionConflictError,
+)
 from hermes_mcp.store.sqlite.database import SqliteDatabase
 from tests.store.harm import HARMS, harm_sqlite
 from tests.support.stored import found, original, put, version
@@ -79,7 +89,12 @@ def test_an_owner_sees_nothing_of_another(database, store):
         {},
         None,
     )
-    assert other.search(["walrus"], None).rarity == {}
+    assert other.find_holders([Phrase("walrus")], None) == {Phrase("walrus"): set()}
+    assert (other.find_entries([ref]), other.list_entries("work"), other.list_newest_entries(9)) == (
+        [],
+        [],
+        [],
+    )
     for read in (other.read_summary, other.read_version):
         with pytest.raises(NotFoundError):
             read("work", 1)
@@ -144,9 +159,9 @@ def test_an_empty_database_is_sound_and_holds_nothing(database, store):
             [],
         )
         assert (database.list_sessions(), database.list_tokens(), store.read_texts([])) == ([], [], {})
-    for read in (store.search, store.find_containing, store.find_at_step):
-        with pytest.raises(NotFoundError):
-            read("1", "work")
+    assert (store.list_entries("work"), store.list_newest_entries(9)) == ([], [])
+    with pytest.raises(NotFoundError):
+        store.find_holders([], "work")
 
 
 def test_of_racing_writers_of_one_version_exactly_one_succeeds(reopen, store):
@@ -172,8 +187,26 @@ def test_an_original_keeps_its_size_and_its_first_step(store):
     store.commit("work", Commit([replace(original("three short words"), step=7)]))
 
     assert store.read_token_counts([ref]) == {ref: 3}
-    assert [hit.ref for hit in store.find_at_step(1, "work")] == [ref]
-    assert store.find_at_step(7, "work") == []
+    assert store.list_entries("work") == [Entry(ref, "work", "result", "read notes.txt", 1, 3)]
+
+
+def test_a_message_gains_its_speakers_name_and_keeps_it(store):
+    said = replace(original("Hello", kind="user"), source="")
+    for source, step in [("", 1), ("Bob", 5), ("Ada", 1), ("Eve", 1), ("", 1)]:
+        store.commit("work", Commit([replace(said, source=source, step=step)]))
+    assert [entry.source for entry in store.list_entries("work")] == ["Ada"]
+
+
+def test_entries_are_listed_in_order_and_found_in_the_newest_session(store):
+    steps = {"late": 9, "early": 2, "middle": 5}
+    store.commit("old", Commit([replace(original(text), step=step) for text, step in steps.items()]))
+    put(store, "new", "early")
+
+    assert [entry.step for entry in store.list_entries("old")] == [2, 5, 9]
+    newest = [(entry.session_id, entry.step) for entry in store.list_newest_entries(3)]
+    assert newest == [("new", 1), ("old", 9), ("old", 5)]
+    placed = store.find_entries([make_ref("early"), make_ref("late"), make_ref("never stored")])
+    assert {(entry.session_id, entry.step) for entry in placed} == {("new", 1), ("old", 9)}
 
 
 def test_a_pruning_lasts_until_a_version_comes_without_it(store):
@@ -220,17 +253,60 @@ def test_a_search_keeps_to_its_session_and_passes_over_media(store):
     store.commit("work", Commit([original("walrus pixels", kind="media")]))
 
     assert found(store, "walrus", "work") == ["a walrus here"]
-    assert [(hit.text, hit.session_id) for hit in store.find_containing("ALRU", "work")] == [
-        ("a walrus here", "work")
-    ]
+    assert [entry.ref for entry in store.list_entries("work")] == [make_ref("a walrus here")]
     assert store.read_texts([make_ref("walrus pixels")]) != {}
 
 
-def test_a_rare_term_weighs_more(store):
-    put(store, "work", "heron walrus", "walrus one", "walrus two")
-    matches = store.search(["walrus", "heron", "absent"], "work")
-    assert matches.candidates[0].text == "heron walrus"
-    assert matches.rarity.keys() == {"walrus", "heron"} and matches.rarity["heron"] > matches.rarity["walrus"]
+@pytest.mark.parametrize("session_id", ["work", None])
+def test_a_phrase_is_held_in_a_row_as_a_start_or_scattered(store, session_id):
+    in_a_row, scattered, longer = put(store, "work", "night heron", "heron, at NÍGHT", "nightjar")
+    phrases = [Phrase("night heron"), Phrase("night heron", "scattered"), Phrase("night", "as_start")]
+
+    holders = store.find_holders(phrases, session_id)
+
+    assert list(holders.values()) == [{in_a_row}, {in_a_row, scattered}, {in_a_row, scattered, longer}]
+
+
+def test_of_all_sessions_only_the_newest_holders_are_found(store):
+    refs = put(store, "work", *(f"walrus {number}" for number in range(MOST_HOLDERS + 5)))
+    assert list(store.find_holders([Phrase("walrus")], None).values()) == [set(refs[5:])]
+    assert list(store.find_holders([Phrase("walrus")], "work").values()) == [set(refs)]
+
+
+def test_vectors_belong_to_an_owner_a_model_and_an_archived_original(database, store):
+    other = database.open_store("token:bob")
+    (ref,) = put(store, "work", "a walrus")
+    put(other, "work", "a walrus")
+    store.save_vectors("small", {ref: b"\0first", make_ref("never stored"): b"stray"})
+    store.save_vectors("small", {ref: b"\0second"})
+    store.save_vectors("large", {ref: b""})
+    (late,) = put(store, "work", "never stored")
+
+    assert store.read_vectors("small", [ref, late]) == {ref: b"\0second"}
+    assert (store.read_vectors("large", [ref]), store.find_embedded("large", [ref, late])) == (
+        {ref: b""},
+        {ref},
+    )
+    assert (other.read_vectors("small", [ref]), other.find_embedded("small", [ref])) == ({}, set())
+
+
+def test_vectors_go_with_their_original_and_stay_while_a_session_holds_it(database, store):
+    shared, own = put(store, "old", "shared", "own")
+    put(store, "new", "shared")
+    store.save_vectors("small", {shared: b"one", own: b"two"})
+
+    database.delete_sessions(store.owner, ["old"])
+    store.save_vectors("small", {own: b"late"})
+    put(store, "again", "own")
+
+    assert store.read_vectors("small", [shared, own]) == {shared: b"one"}
+
+
+def test_damaged_vectors_read_as_missing(store, harm):
+    (ref,) = put(store, "work", "a walrus")
+    store.save_vectors("small", {ref: bytes(range(40))})
+    harm("vectors", "small")
+    assert store.read_vectors("small", [ref]) == {}
 
 
 def test_a_dumped_session_is_restored_whole_and_never_over_another(database, store):
@@ -279,11 +355,10 @@ def test_a_term_is_found_wherever_it_lies_in_a_long_text(store, term):
     assert found(store, term, "work") == found(store, term) == sorted(texts)
 
 
-def test_the_words_around_a_blob_and_any_part_of_it_are_found(store):
+def test_the_words_around_a_blob_are_found(store):
     text = f"before {'aB3/' * 40_000}xYz9{'aB3/' * 40_000} after"
     put(store, "work", text)
     assert found(store, "before") == found(store, "after") == [text]
-    assert [hit.text for hit in store.find_containing("3/xYz9a", "work")] == [text]
 
 
 def test_a_large_commit_that_fails_shows_nothing(store):
@@ -297,7 +372,7 @@ def test_a_large_commit_that_fails_shows_nothing(store):
         {},
         set(),
     )
-    assert (store.search(["walrus", "log"], None).rarity, store.read_session("other").refs) == ({}, set())
+    assert (found(store, "walrus"), found(store, "log"), store.read_session("other").refs) == ([], [], set())
 
     put(store, "work", *texts, version=version(1))
     assert len(store.read_texts(refs)) == len(texts)
@@ -312,15 +387,8 @@ def test_a_damaged_original_is_named_and_left_out_until_it_comes_again(database,
     damage = [Damage(store.owner, name, "original", lost) for name in ("work", "other")]
     assert (database.find_damage(), store.find_damaged([lost, kept])) == (damage, {lost})
     assert (list(store.read_texts([lost, kept])), store.read_slice(lost, 0, 9)) == ([kept], None)
-    matches, dump = store.search(["walrus"], None), database.dump_session(store.owner, "work")
-    assert (matches.damaged, dump.damage) == ([lost], damage[:1])
-    for sound in (
-        matches.candidates,
-        store.find_containing("alru", "work"),
-        store.find_at_step(1, "work"),
-        dump.originals,
-    ):
-        assert [each.ref for each in sound] == [kept]
+    dump = database.dump_session(store.owner, "work")
+    assert (dump.damage, [each.ref for each in dump.originals]) == (damage[:1], [kept])
 
     put(store, "third", text)
     assert (database.find_damage(), found(store, "lost", "work")) == ([], [text])

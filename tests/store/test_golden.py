@@ -18,6 +18,7 @@ from tests.store.make_golden import (
     OPEN_SESSION,
     PIN,
     SESSION,
+    VECTORS,
     make_fitted_call,
 )
 from tests.support.histories import call, reply, work
@@ -41,11 +42,15 @@ def from_third_store(database):
     from_store(database, 3)
 
 
+def from_fourth_store(database):
+    from_store(database, 4)
+
+
 def from_export(database):
     import_session(database, LOCAL_OWNER, EXPORT.read_bytes())
 
 
-@pytest.fixture(params=[from_store, from_second_store, from_third_store, from_export])
+@pytest.fixture(params=[from_store, from_second_store, from_third_store, from_fourth_store, from_export])
 def opened(request, database):
     request.param(database)
     return database
@@ -100,7 +105,13 @@ def test_its_long_texts_and_cached_replies_are_whole(database, store):
     assert store.read_reply(LONG_SESSION, "part") == "half done"
 
 
-@pytest.mark.parametrize("number", [1, 2, 3])
+def test_its_vectors_are_whole(database, store):
+    from_fourth_store(database)
+    ref = make_ref(LONG_TEXTS[1])
+    assert store.read_vectors(VECTORS[0], [ref]) == {ref: VECTORS[1]}
+
+
+@pytest.mark.parametrize("number", [1, 2, 3, 4])
 def test_its_server_stays_closed(database, number):
     from_store(database, number)
     assert [(token.name, token.revoked) for token in database.list_tokens()] == [("ada", True)]

@@ -4,7 +4,7 @@ from hermes_mcp.model.conversation import Original, make_ref
 from hermes_mcp.model.memory import Memory
 from hermes_mcp.model.versions import Version
 from hermes_mcp.settings import find_database_path
-from hermes_mcp.store.protocol import Commit, NewVersion
+from hermes_mcp.store.protocol import Commit, NewVersion, Phrase
 
 
 def original(text, kind="result"):
@@ -22,7 +22,8 @@ def put(store, session_id, *texts, **more):
 
 
 def found(store, term, session_id=None):
-    return sorted(candidate.text for candidate in store.search([term], session_id).candidates)
+    [refs] = store.find_holders([Phrase(term)], session_id).values()
+    return sorted(store.read_texts(refs).values())
 
 
 def bytes_on_disk():

@@ -12,12 +12,13 @@ from mcp import Client, StdioServerParameters
 from mcp.client.stdio import stdio_client
 from mcp.types import TextContent
 
+from hermes_mcp.embedding.embedder import find_embedder
 from hermes_mcp.errors import HermesError
 from hermes_mcp.hosts import CLIENTS, load_client
 from hermes_mcp.hosts.installing.client import STATE_VARIABLES, Launch, make_launch
 from hermes_mcp.hosts.installing.config_file import ConfigFile
 from hermes_mcp.hosts.installing.registration import find_our_launch
-from hermes_mcp.settings import find_config_path, find_database_path, load_settings
+from hermes_mcp.settings import SearchSettings, find_config_path, find_database_path, load_settings
 from hermes_mcp.store import open_database
 from hermes_mcp.store.access import get_token_name
 from hermes_mcp.store.protocol import Damage
@@ -54,18 +55,20 @@ class _Registered:
 async def run_checks() -> AsyncIterator[Finding]:
     endpoint = None
     try:
-        summarizer = load_settings().summarizer
+        settings = load_settings()
     except HermesError as error:
         yield Finding("fault", "settings", str(error))
     else:
-        path, endpoint = find_config_path(), choose_endpoint(summarizer)
+        path, endpoint = find_config_path(), choose_endpoint(settings.summarizer)
         yield Finding(
             "ok", "settings", str(path) if path.exists() else f"no file at {path}, and none is needed"
         )
         try:
-            yield Finding("ok", "summarizer", await check_summarizer(summarizer))
+            yield Finding("ok", "summarizer", await check_summarizer(settings.summarizer))
         except HermesError as error:
             yield Finding("fault", "summarizer", str(error))
+        for finding in _check_search(settings.search):
+            yield finding
     for finding in _check_store():
         yield finding
     found_any = False
@@ -75,6 +78,26 @@ async def run_checks() -> AsyncIterator[Finding]:
             yield finding
     if not found_any:
         yield Finding("note", "clients", "The server is registered in none. See `hermes-mcp install --help`.")
+
+
+def _check_search(settings: SearchSettings) -> Iterator[Finding]:
+    """Start the embedding model, which downloads it if need be."""
+    embedder = find_embedder(settings)
+    if embedder is None:
+        why = "The extra `semantic` adds meaning." if settings.by_meaning else "search.by_meaning is off."
+        yield Finding("ok", "search", f"By words. {why}")
+        return
+    status = embedder.prepare(None)
+    if status.state == "downloading":
+        yield Finding("note", "search", f"Downloading {settings.model}, once.")
+        status = embedder.prepare(None, awaits_download=True)
+    if status.state == "ready":
+        yield Finding("ok", "search", f"By words, and by meaning with {settings.model}.")
+    else:
+        remedy = "`recall` searches by words until you mend that or change search.model."
+        yield Finding(
+            "fault", "search", f"Cannot use {settings.model}: {status.detail.rstrip('.')}. {remedy}"
+        )
 
 
 def _check_store() -> Iterator[Finding]:

@@ -169,10 +169,12 @@ def _hold(
     originals: Iterable[Original],
     mentioned: Collection[str],
 ) -> None:
+    # A message that schema 3 or older stored without its speaker's name gains it.
     execute_over(
         connection,
-        f"""INSERT OR IGNORE INTO appearances
-        SELECT column2, id, column3, column4, column5 FROM {_WITH_ORIGINALS}""",
+        f"""INSERT INTO appearances SELECT column2, id, column3, column4, column5 FROM {_WITH_ORIGINALS}
+        WHERE true ON CONFLICT (session, original) DO UPDATE SET source = excluded.source
+        WHERE source = '' AND excluded.source != '' AND kind = excluded.kind AND step = excluded.step""",
         [(each.ref, session, each.kind, each.source, each.step) for each in originals],
         owner,
     )

@@ -1,12 +1,10 @@
 """The search index: the words that it holds of a piece, and finding originals by them."""
 
-import heapq
-import math
 import re
 import sqlite3
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
+from hermes_mcp.store.protocol import MOST_HOLDERS, Phrase
 from hermes_mcp.store.sqlite.pieces import IS_HELD
 from hermes_mcp.text.language import CJK
 
@@ -20,7 +18,6 @@ _BLOB = re.compile(f"(?<!{_BLOB_SIGN}){_BLOB_SIGN}{{{_BLOB_CHARS + 1},}}")
 _HALF_BLOB = re.compile(f"{_BLOB_SIGN}{{{_BLOB_CHARS // 2}}}")
 _HUMP = re.compile(r"([A-Z])(?<=[a-z][A-Z])")
 _UNSPACED = re.compile(f"([{CJK}])")
-_ROWS_PER_TERM = 400
 _RUN_GAP = 500
 
 
@@ -41,53 +38,44 @@ def has_blob(text: str) -> bool:
     return any(_HALF_BLOB.match(text, at) for at in samples) and bool(_BLOB.search(text))
 
 
-def _quote_phrase(term: str) -> str:
-    """Quote a term, so that nothing in a query is FTS5 syntax."""
-    return '"' + make_searchable(term).replace('"', '""').replace("\0", " ") + '"'
+def _spell(phrase: Phrase) -> str:
+    """Spell a phrase for FTS5, in quotes, so that nothing in a query is syntax."""
+    parts = phrase.text.split() if phrase.held == "scattered" else [phrase.text]
+    quoted = ('"' + make_searchable(part).replace('"', '""').replace("\0", " ") + '"' for part in parts)
+    return " ".join(quoted) + "*" * (phrase.held == "as_start")
 
 
 class Scope:
     """The originals of one session, or of all of an owner's.
 
-    Terms are weighed within the scope, not by FTS5's bm25, whose figures span every owner and whose cost
-    grows with the whole store.
+    It only finds them. FTS5's bm25 would weigh a word by every owner's texts, at a cost that grows with
+    the whole store.
     """
 
     def __init__(self, connection: sqlite3.Connection, owner: str, session: int | None) -> None:
         self._connection, self._owner = connection, owner
-        self._originals: dict[int, int] | None = None
-        """The original of each of the session's pieces, in the order of their ids."""
+        self._refs: dict[int, str] | None = None
+        """The ref of each of the session's pieces, in the order of their ids."""
         if session is not None:
-            query = """SELECT id, original FROM appearances JOIN pieces USING (original)
-                WHERE session = ? ORDER BY id"""
-            self._originals = dict(connection.execute(query, [session]))
-        self._runs = list(_split_runs(list(self._originals or ())))
+            query = """SELECT pieces.id, ref FROM appearances JOIN pieces USING (original)
+                JOIN originals ON originals.id = original WHERE session = ? ORDER BY pieces.id"""
+            self._refs = dict(connection.execute(query, [session]))
+        self._runs = list(_split_runs(list(self._refs or ())))
 
-    def find_best(self, terms: Sequence[str], limit: int) -> tuple[list[int], dict[str, float]]:
-        """Find the originals that hold the most of the rarest terms, and each term's rarity."""
-        size = 4 * _ROWS_PER_TERM if self._originals is None else len(set(self._originals.values()))
-        scores: defaultdict[int, float] = defaultdict(float)
-        rarity: dict[str, float] = {}
-        for term in terms:
-            if rows := self._match(_quote_phrase(term)):
-                rarity[term] = math.log(1 + size / len(rows))
-                for row in rows:
-                    scores[row] += rarity[term]
-        if self._originals is None and len(rarity) > 1:
-            # Common terms were cut short above, and may meet further back.
-            scores.update(dict.fromkeys(self._match(" ".join(map(_quote_phrase, rarity))), math.inf))
-        return heapq.nlargest(limit, scores, key=lambda row: (scores[row], row)), rarity
-
-    def _match(self, expression: str) -> set[int]:
-        if self._originals is None:
-            query = f"""SELECT DISTINCT originals.id FROM search
+    def find_holders(self, phrase: Phrase) -> set[str]:
+        expression = _spell(phrase)
+        if self._refs is None:
+            query = f"""SELECT DISTINCT ref FROM search
                 CROSS JOIN pieces ON pieces.id = search.rowid CROSS JOIN originals ON originals.id = original
                 WHERE search MATCH ? AND owner = ? AND {IS_HELD} ORDER BY search.rowid DESC LIMIT ?"""
-            rows = self._connection.execute(query, [expression, self._owner, _ROWS_PER_TERM])
+            rows = self._connection.execute(query, [expression, self._owner, MOST_HOLDERS])
             return {row[0] for row in rows}
+        runs = self._runs
+        if runs and phrase.held == "as_start":  # each query of a prefix reads all its words' rows
+            runs = [(runs[0][0], runs[-1][1])]
         query = "SELECT rowid FROM search WHERE search MATCH ? AND rowid BETWEEN ? AND ?"
-        found = (row[0] for run in self._runs for row in self._connection.execute(query, [expression, *run]))
-        return {self._originals[piece] for piece in found if piece in self._originals}
+        found = (row[0] for run in runs for row in self._connection.execute(query, [expression, *run]))
+        return {self._refs[piece] for piece in found if piece in self._refs}
 
 
 def _split_runs(ids: list[int]) -> Iterator[tuple[int, int]]:

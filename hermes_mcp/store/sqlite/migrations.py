@@ -121,3 +121,18 @@ def m002_pieces_and_checksums(db: Database) -> None:
 def m003_present_speakers_and_dates(db: Database) -> None:
     # A memory's new fields all have defaults. The number keeps out a release that would drop them.
     _run(db, 3)
+
+
+@migrations()
+def m004_vectors(db: Database) -> None:
+    _run(
+        db,
+        4,
+        # `model` names the weights, and the rule by which the text was cut up. The rows can be made again.
+        """CREATE TABLE vectors (
+            original INTEGER NOT NULL REFERENCES originals ON DELETE CASCADE,
+            model TEXT NOT NULL,
+            checksum INTEGER NOT NULL,
+            body BLOB NOT NULL,
+            PRIMARY KEY (original, model))""",
+    )

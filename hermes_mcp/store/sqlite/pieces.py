@@ -3,8 +3,9 @@
 Piece 0 is a whole text. A long text has the pieces 1, 2, ... instead, unless schema 1 stored it.
 """
 
+import json
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 
 from hermes_mcp.model.conversation import make_ref
 from hermes_mcp.store.protocol import Slice
@@ -34,6 +35,21 @@ def read_text(connection: sqlite3.Connection, original: int, ref: str) -> str | 
     query = "SELECT number, body FROM pieces WHERE original = ? ORDER BY number"
     rows = connection.execute(query, [original]).fetchall()
     text = unpack(rows[0][1]) if rows and rows[0][0] == 0 else _join(body for _, body in rows)
+    return _check(text, ref)
+
+
+def read_texts(
+    connection: sqlite3.Connection, owner: str, refs: Collection[str]
+) -> Iterator[tuple[str, str | None]]:
+    """Yield each archived ref with what `read_text` gives. One query reads all that are in one piece."""
+    query = (
+        f"SELECT id, ref, (SELECT body FROM pieces WHERE original = originals.id AND number = 0) {BY_REFS}"
+    )
+    for original, ref, body in connection.execute(query, [owner, json.dumps(list(refs))]):
+        yield ref, read_text(connection, original, ref) if body is None else _check(unpack(body), ref)
+
+
+def _check(text: str | None, ref: str) -> str | None:
     return text if text is not None and make_ref(text) == ref else None
 
 

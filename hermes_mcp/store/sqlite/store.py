@@ -4,30 +4,31 @@ import json
 import re
 import sqlite3
 import time
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import islice
+from collections.abc import Collection, Iterator, Mapping
 
 from hermes_mcp.errors import StoreError
 from hermes_mcp.model.conversation import REF_PATTERN
 from hermes_mcp.model.memory import Memory
 from hermes_mcp.model.versions import Pruning
 from hermes_mcp.store.protocol import (
-    Candidate,
     Commit,
-    Matches,
+    Entry,
+    Phrase,
     Session,
     SessionListing,
     Slice,
     VersionConflictError,
     explain_unknown_session,
 )
-from hermes_mcp.store.sqlite import pieces, versions
+from hermes_mcp.store.sqlite import pieces, vectors, versions
 from hermes_mcp.store.sqlite.archiving import archive
 from hermes_mcp.store.sqlite.connections import Connections
 from hermes_mcp.store.sqlite.encoding import pack, pack_record, unpack, unpack_record
 from hermes_mcp.store.sqlite.index import Scope
 
-_CANDIDATES = 60
+_ENTRY = "ref, name, kind, source, step, tokens"
+_FROM_SESSIONS = """FROM sessions CROSS JOIN appearances ON session = sessions.id
+    CROSS JOIN originals ON originals.id = original AND searchable"""
 
 
 class SqliteStore:
@@ -132,34 +133,47 @@ class SqliteStore:
             session = self._touch(connection, session_id)
             connection.execute("INSERT OR REPLACE INTO drafts VALUES (?, ?, ?)", [session, key, pack(text)])
 
-    def search(self, terms: Sequence[str], session_id: str | None) -> Matches:
+    def find_holders(self, phrases: Collection[Phrase], session_id: str | None) -> dict[Phrase, set[str]]:
         with self._connections.read() as connection:
             key = None if session_id is None else require_session_key(connection, self.owner, session_id)
-            rows, rarity = Scope(connection, self.owner, key).find_best(terms, _CANDIDATES)
-            found = dict(_read_candidates(connection, rows, key))
-        damaged = [ref for ref, candidate in found.items() if candidate is None]
-        return Matches([candidate for candidate in found.values() if candidate], rarity, damaged)
+            scope = Scope(connection, self.owner, key)
+            return {phrase: scope.find_holders(phrase) for phrase in phrases}
 
-    def find_containing(self, fragment: str, session_id: str) -> list[Candidate]:
-        query = """SELECT id, ref FROM appearances JOIN originals ON id = original
-            WHERE session = ? AND searchable ORDER BY id DESC"""
-        lowered = fragment.lower()
+    def list_entries(self, session_id: str) -> list[Entry]:
         with self._connections.read() as connection:
-            key = require_session_key(connection, self.owner, session_id)
-            rows = (
-                row
-                for row, ref in connection.execute(query, [key]).fetchall()
-                if lowered in (pieces.read_text(connection, row, ref) or "").lower()
-            )
-            return [hit for _, hit in _read_candidates(connection, islice(rows, _CANDIDATES), key) if hit]
+            return _list_entries(connection, find_session_key(connection, self.owner, session_id))
 
-    def find_at_step(self, step: int, session_id: str) -> list[Candidate]:
-        query = """SELECT id FROM appearances JOIN originals ON id = original
-            WHERE session = ? AND step = ? AND searchable ORDER BY id"""
+    def list_newest_entries(self, limit: int) -> list[Entry]:
+        entries: list[Entry] = []
         with self._connections.read() as connection:
-            key = require_session_key(connection, self.owner, session_id)
-            rows = [row[0] for row in connection.execute(query, [key, step])]
-            return [hit for _, hit in _read_candidates(connection, rows, key) if hit]
+            query = "SELECT id FROM sessions WHERE owner = ? ORDER BY updated_at DESC"
+            for (key,) in connection.execute(query, [self.owner]):
+                entries += reversed(_list_entries(connection, key))
+                if len(entries) >= limit:
+                    break
+        return entries[:limit]
+
+    def find_entries(self, refs: Collection[str]) -> list[Entry]:
+        query = f"""SELECT {_ENTRY} FROM originals
+            CROSS JOIN appearances ON original = originals.id
+                AND session = (SELECT max(session) FROM appearances WHERE original = originals.id)
+            CROSS JOIN sessions ON sessions.id = session
+            WHERE originals.owner = ? AND ref IN (SELECT value FROM json_each(?)) AND searchable"""
+        with self._connections.read() as connection:
+            return list(map(Entry._make, connection.execute(query, [self.owner, json.dumps(list(refs))])))
+
+    def read_vectors(self, model: str, refs: Collection[str]) -> dict[str, bytes]:
+        with self._connections.read() as connection:
+            return vectors.read_vectors(connection, self.owner, model, refs)
+
+    def find_embedded(self, model: str, refs: Collection[str]) -> set[str]:
+        with self._connections.read() as connection:
+            return vectors.find_embedded(connection, self.owner, model, refs)
+
+    def save_vectors(self, model: str, made: Mapping[str, bytes]) -> None:
+        if self._connections.path.exists():  # work in the background must not bring a removed store back
+            with self._connections.write() as connection:
+                vectors.save_vectors(connection, self.owner, model, made)
 
     def _touch(self, connection: sqlite3.Connection, session_id: str) -> int:
         connection.execute(
@@ -174,9 +188,7 @@ class SqliteStore:
         if not refs:
             return
         with self._connections.read() as connection:
-            query = f"SELECT id, ref {pieces.BY_REFS}"
-            for row, ref in connection.execute(query, [self.owner, json.dumps(list(refs))]):
-                yield ref, pieces.read_text(connection, row, ref)
+            yield from pieces.read_texts(connection, self.owner, refs)
 
 
 def find_session_key(connection: sqlite3.Connection, owner: str, session_id: str) -> int | None:
@@ -205,15 +217,6 @@ def _append_version(connection: sqlite3.Connection, key: int, version: versions.
     versions.insert_versions(connection, key, [version])
 
 
-def _read_candidates(
-    connection: sqlite3.Connection, rows: Iterable[int], session: int | None
-) -> Iterator[tuple[str, Candidate | None]]:
-    """Yield each original's ref with its candidate, or with None if it is damaged."""
-    query = """SELECT ref, kind, source, step, name FROM originals
-        CROSS JOIN appearances ON original = originals.id CROSS JOIN sessions ON sessions.id = session
-        WHERE originals.id = :row AND session BETWEEN coalesce(:session, 0) AND coalesce(:session, 1 << 62)
-        ORDER BY session DESC LIMIT 1"""
-    for row in rows:
-        for ref, *rest in connection.execute(query, {"row": row, "session": session}):
-            text = pieces.read_text(connection, row, ref)
-            yield ref, None if text is None else Candidate(ref, text, *rest)
+def _list_entries(connection: sqlite3.Connection, key: int | None) -> list[Entry]:
+    query = f"SELECT {_ENTRY} {_FROM_SESSIONS} WHERE sessions.id = ? ORDER BY step, original"
+    return list(map(Entry._make, connection.execute(query, [key])))
