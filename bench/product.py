@@ -14,16 +14,20 @@ from hermes_mcp.embedding.embedder import is_extra_installed
 _PATIENCE_SECONDS = 1_800
 
 
+def open_compactor(home: Path, model: str | None = None) -> Compactor:
+    """A compactor with default settings. It searches by meaning only with a `model`."""
+    if model and not is_extra_installed():
+        raise ValueError("Search by meaning needs the extra `semantic`.")
+    search = {"model": model} if model else {"by_meaning": False}
+    with patch.dict(os.environ, clear=True):  # neither a key nor a setting of the user's may reach it
+        return Compactor(home, {"summarizer": {"provider": "extractive"}, "search": search})
+
+
 @contextmanager
 def scratch_compactor(model: str | None = None) -> Iterator[tuple[Compactor, Path]]:
-    """A compactor with default settings, and its home. It searches by meaning only with a `model`."""
-    search = {"model": model} if model else {"by_meaning": False}
+    """Such a compactor, and its home."""
     with tempfile.TemporaryDirectory() as home:
-        with patch.dict(os.environ, clear=True):  # neither a key nor a setting of the user's may reach it
-            compactor = Compactor(home, {"summarizer": {"provider": "extractive"}, "search": search})
-        if model and not is_extra_installed():
-            raise ValueError("Search by meaning needs the extra `semantic`.")
-        yield compactor, Path(home)
+        yield open_compactor(Path(home), model), Path(home)
 
 
 async def wait_for_vectors(compactor: Compactor, session_id: str) -> None:

@@ -23,13 +23,14 @@ ROWS = ("first", "again", "scale", "startup", "recall")
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--only", type=click.Choice(ROWS), multiple=True, help="Run just this part; repeatable.")
 @click.option("--no-peers", is_flag=True, help="Skip hermes-agent, which must be installed.")
-def main(folder: Path, only: Sequence[str], no_peers: bool) -> None:
+@click.option("--model", help="Also time search by meaning, with this hub name or folder.")
+def main(folder: Path, only: Sequence[str], no_peers: bool, model: str | None) -> None:
     measures = {
         "first": first,
         "again": lambda histories: again(histories, with_peer=not no_peers),
         "scale": scale,
         "startup": lambda _: startup(),
-        "recall": recall,
+        "recall": lambda histories: recall(histories, model),
     }
     try:
         stretches = load_folder(folder)

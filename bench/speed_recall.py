@@ -1,4 +1,4 @@
-"""How a search slows down as sessions pile up."""
+"""How a search slows down as sessions pile up or grow, and what search by meaning costs."""
 
 import random
 from collections.abc import Iterator
@@ -6,19 +6,23 @@ from statistics import median
 
 from bench.conversations import Message
 from bench.needed_later import facts_in, whole_text
-from bench.product import scratch_compactor
+from bench.product import open_compactor, scratch_compactor, wait_for_vectors
 from bench.speed_figures import Figure, ratio, seconds
 from bench.speed_histories import Histories
+from hermes_mcp import Compactor
 
 FEW_SESSIONS, MANY_SESSIONS = 100, 1_000
-SESSION_TOKENS = 10_000
+SESSION_TOKENS, LONG_SESSION_TOKENS = 10_000, 200_000
+_EMBEDDED_SESSIONS, _LONG_SESSION_QUERIES, _PAIRS = 30, 30, 7
 _QUERY_WORDS = 8
+_BUSY_TOKENS = 100_000
+_IN_LONG = f"in one session of {LONG_SESSION_TOKENS:,} tokens"
 
 
-async def recall(histories: Histories) -> list[Figure]:
+async def recall(histories: Histories, model: str | None = None) -> list[Figure]:
     queries: list[tuple[str, str]] = []
     figures = []
-    with scratch_compactor() as (few, _), scratch_compactor() as (many, _):
+    with scratch_compactor() as (few, _), scratch_compactor() as (many, home):
         for number in range(MANY_SESSIONS):
             session, messages = f"session-{number}", histories.take(SESSION_TOKENS)
             await many.compress_context(session_id=session, messages=messages, tail_tokens=0)
@@ -35,7 +39,56 @@ async def recall(histories: Histories) -> list[Figure]:
                 Figure(work, median(slow) * 1000, 50, "ms", f"the median of {len(queries)} queries"),
                 ratio(work, [median(slow)], [median(fast)], f"its time with {FEW_SESSIONS}", 2),
             ]
+        messages = histories.take(LONG_SESSION_TOKENS)
+        await many.compress_context(session_id="long", messages=messages, tail_tokens=0)
+        of_long = [
+            ("long", query)
+            for seed in range(_LONG_SESSION_QUERIES)
+            for query in _queries(messages, random.Random(seed))
+        ]
+        figures.append(await _time_queries(many, of_long, f"by query {_IN_LONG}", 50))
+        if model:
+            figures += await _by_meaning(open_compactor(home, model), queries, of_long)
+            figures.append(await _beside_embedding(many, open_compactor(home, model), histories))
     return figures
+
+
+async def _time_queries(
+    compactor: Compactor, queries: list[tuple[str, str]], work: str, limit: int
+) -> Figure:
+    times = [await seconds(compactor.recall(query=query, session_id=session)) for session, query in queries]
+    return Figure(
+        f"recall {work}", median(times) * 1000, limit, "ms", f"the median of {len(queries)} queries"
+    )
+
+
+async def _by_meaning(compactor: Compactor, *query_sets: list[tuple[str, str]]) -> list[Figure]:
+    """Time the queries of several words, since a name is searched for by words alone."""
+    figures = []
+    for queries, where in zip(
+        query_sets, (f"in one session, {MANY_SESSIONS:,} stored", _IN_LONG), strict=True
+    ):
+        sessions = list(dict.fromkeys(session for session, _ in queries))[:_EMBEDDED_SESSIONS]
+        for session in sessions:
+            await wait_for_vectors(compactor, session)
+        asked = [(session, query) for session, query in queries if session in sessions and " " in query]
+        figures.append(await _time_queries(compactor, asked, f"by meaning {where}", 150))
+    return figures
+
+
+async def _beside_embedding(by_words: Compactor, by_meaning: Compactor, histories: Histories) -> Figure:
+    """Time a compaction while the vectors of another session are being made, and one while none are."""
+    beside, alone = [], []
+    for number in range(_PAIRS):
+        first, second = (histories.take(LONG_SESSION_TOKENS) for _ in range(2))
+        alone.append(await seconds(by_words.compress_context(messages=first)))
+        busy = f"busy-{number}"
+        await by_words.compress_context(session_id=busy, messages=histories.take(_BUSY_TOKENS))
+        if "By words alone" not in await by_meaning.recall(query="begin to embed", session_id=busy):
+            raise ValueError("The vectors were made before the compaction that was to run beside them.")
+        beside.append(await seconds(by_words.compress_context(messages=second)))
+        await wait_for_vectors(by_meaning, busy)
+    return ratio("first compress_context while vectors are made", beside, alone, "its time alone", 1.1)
 
 
 def _queries(messages: list[Message], chance: random.Random) -> Iterator[str]:

@@ -38,7 +38,8 @@ def test_the_wheel_ships_every_file_of_the_package(wheel):
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_installed_copy_compacts_a_conversation(source, wheel, tmp_path):
+def test_an_installed_copy_compacts_a_conversation(source, wheel, tmp_path, monkeypatch):
+    monkeypatch.delenv("HERMES_MCP_SEARCH__BY_MEANING")  # it has no extra, and must need none
     run(sys.executable, "-m", "venv", tmp_path / "venv")
     requirement = wheel if source == "wheel" else f"git+{ROOT.as_uri()}"
     run(tmp_path / "venv/bin/pip", "install", "--quiet", "--no-compile", requirement, env=INSTALLING)

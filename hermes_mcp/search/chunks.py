@@ -67,7 +67,8 @@ def _sample(length: int) -> list[Span]:
 def _pack(text: str, part: Span, size: int) -> Iterator[Span]:
     start = end = part[0]
     for sentence in split_sentences(text[slice(*part)], size):
-        if end - start + len(sentence) > size:
+        ends_paragraph = end - start > size // 3 and text.endswith("\n\n", start, end)
+        if ends_paragraph or end - start + len(sentence) > size:
             if text[start:end].strip():
                 yield start, end
             start = end

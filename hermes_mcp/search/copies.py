@@ -11,6 +11,7 @@ from hermes_mcp.text.language import normalize, split_words
 _SAME_SHARE = 0.8
 _FEW_VERSIONS = 3
 _WITH_DIGIT = re.compile(r"\b[^\W\d]*\d\w*")
+_TIME = re.compile(r"\d\d:\d\d:\d\d[.,\d]*")
 
 
 @dataclass
@@ -58,7 +59,7 @@ def _split_versions(hits: list[Hit]) -> Iterator[list[Hit]]:
     for hit in hits:
         start = max(hit.text.rfind("\n", 0, hit.excerpt.match) + 1, hit.excerpt.start)
         line = hit.text[start : hit.excerpt.end].partition("\n")[0]
-        versions.setdefault(line.strip(), []).append(hit)
+        versions.setdefault(_TIME.sub("", line).strip(), []).append(hit)
     yield from versions.values() if len(versions) <= _FEW_VERSIONS else [hits]
 
 

@@ -47,9 +47,9 @@ class Hit:
     def quote(self) -> str:
         return self.text[self.excerpt.start : self.excerpt.end]
 
-    @property
-    def is_whole(self) -> bool:
-        return self.quote.strip() == self.text.strip()
+    def covers(self, other: "Hit") -> bool:
+        """Tell whether its quote has all that another would show."""
+        return self.entry.ref == other.entry.ref and other.quote.strip() in self.quote
 
 
 def name_scope(session_id: str | None) -> str:
@@ -81,16 +81,15 @@ def render_page(
     )
     blocks = [" ".join([heading, *remarks])]
     room = size - len(blocks[0]) - len(_MORE) - 4
-    shown: set[str] = set()
-    """The refs that the page has whole."""
+    shown: list[Hit] = []
     for number, hit in enumerate(hits[skipped:], skipped + 1):
-        if hit.entry.ref in shown:
+        if any(other.covers(hit) for other in shown):
             continue
         later = find_later(hit)
         session = f"{name_scope(hit.entry.session_id)}, " if session_id is None else ""
         lines = [f"{number}. {session}{_describe(hit)}{_name_copies(hit)}", _quote(hit)]
         for each in later:
-            if each.entry.ref in shown:
+            if any(other.covers(each) for other in shown):
                 lines.append(f"Later: step {each.entry.step}, above")
             else:
                 lines += [f"Later: {_describe(each)}", *([_quote(each)] if each.quote else [])]
@@ -100,7 +99,7 @@ def render_page(
             blocks.append(_MORE.format(number - 1))
             break
         blocks.append(block)
-        shown.update(each.entry.ref for each in (hit, *later) if each.is_whole)
+        shown += (each for each in (hit, *later) if each.quote)
     return "\n\n".join(blocks)
 
 

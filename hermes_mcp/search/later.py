@@ -3,9 +3,9 @@
 Code cannot tell a correction from a second mention, so a page says only that the message came later.
 """
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from itertools import accumulate
 
@@ -19,7 +19,9 @@ from hermes_mcp.store.protocol import Entry
 from hermes_mcp.text.language import find_cues, split_sentences
 
 _QUOTED_CHARS, _OPENING_CHARS, _READ_CHARS = 260, 50, 6_000
-_MOST_JUDGED, _MOST_SHOWN = 6, 3
+_MOST_JUDGED, _MOST_WINDOWS, _MOST_SHOWN = 5, 2, 3
+_MOST_SESSIONS = 5
+"""In a search of all, the hits of only so many sessions of a page are followed up."""
 _MOST_HOLDERS = 25
 _NEXT_MESSAGES = 3
 _TAKES_BACK = frozenset({"reversal", "withdrawal"})
@@ -37,6 +39,8 @@ class LaterMessages:
         """Find the messages that return to a hit, and then to those. One with no quote is only named."""
         session_id = hit.entry.session_id
         if session_id not in self._sessions:
+            if len(self._sessions) == _MOST_SESSIONS:
+                return []
             written = [entry for entry in self._scope.list_entries(session_id) if entry.kind in WRITTEN]
             self._sessions[session_id] = _Prose(self._scope.skim(reversed(written)), self._subjects)
         prose = self._sessions[session_id]
@@ -59,6 +63,7 @@ class _Prose:
         spelled = [spell(texts[entry][:_READ_CHARS]) for entry in self._entries]
         self._joined, self._ends = "".join(spelled), list(accumulate(map(len, spelled)))
         self._holders: dict[str, list[int]] = {}
+        self._sentences: dict[Entry, _Sentences] = {}
 
     def find_returns(self, hit: Hit, enough: float) -> list[Hit]:
         """Find the message that most clearly returns to a hit, and the last for which there is `enough`."""
@@ -67,8 +72,10 @@ class _Prose:
         shared: defaultdict[int, list[Mark]] = defaultdict(list)
         for mark in statement.marks:
             holders = self._find_holders(mark)
-            for at in holders[bisect_right(holders, first - 1) :]:
-                shared[at].append(mark.among(len(holders)))
+            for at in holders[bisect_left(holders, first) :]:
+                # The assistant speaks of its tools' output all the time.
+                if hit.entry.kind in WRITTEN or self._entries[at].kind != "assistant":
+                    shared[at].append(mark.among(len(holders)))
         worths = {at: weigh_marks(marks) for at, marks in shared.items()}
         likely = sorted(
             (at for at in worths if worths[at] >= weights.TO_JUDGE), key=lambda at: (worths[at], at)
@@ -114,30 +121,41 @@ class _Prose:
         is_reply = entry.kind != origin.kind and entry.step - origin.step <= 1
         # To repeat what was just said, or what a tool printed, is no news.
         must_reverse = is_reply or origin.kind not in WRITTEN
+        if entry not in self._sentences:
+            self._sentences[entry] = _Sentences(text[:_READ_CHARS])
+        sentences = self._sentences[entry]
         best = Hit(entry, text, Excerpt(0, 0))
-        for excerpt in _list_windows(text):
-            window = text[excerpt.start : excerpt.end]
-            opens_next = is_next and excerpt.start == 0
-            score = _weigh_return(earlier, marks, window, opens_next=opens_next, must_reverse=must_reverse)
+        for first in dict.fromkeys([0] * is_next + sentences.find_starts(marks)):
+            window, spelled = sentences.cut_window(first)
+            shared = [
+                mark for mark in marks if mark.text in spelled and not earlier.has_other_unit(mark, spelled)
+            ]
+            score = _weigh_return(
+                text[window.start : window.end],
+                shared,
+                has_new_figure=earlier.lacks_a_figure_of(spelled),
+                opens_next=is_next and window.start == 0,
+                must_reverse=must_reverse,
+                is_assistant=entry.kind == "assistant",
+            )
             if score > best.score:
-                best = Hit(entry, text, excerpt, score)
-            if not marks:
-                break
+                best = Hit(entry, text, window, score)
         return best
 
 
 def _weigh_return(
-    earlier: Statement, marks: list[Mark], text: str, *, opens_next: bool, must_reverse: bool
+    text: str,
+    marks: list[Mark],
+    *,
+    has_new_figure: bool,
+    opens_next: bool,
+    must_reverse: bool,
+    is_assistant: bool,
 ) -> float:
-    """Weigh the evidence that a text returns to an earlier statement."""
-    spelled = spell(text)
-    marks = [mark for mark in marks if mark.text in spelled and not earlier.has_other_unit(mark, spelled)]
-    if not (marks or opens_next):
-        return 0
+    """Weigh the evidence that a text returns to an earlier statement, with which it shares `marks`."""
     cues, opening = find_cues(text), find_cues(text[:_OPENING_CHARS])
     sorts = {mark.sort for mark in marks}
     is_anchored = not sorts.isdisjoint(("figure", "name", "opening"))
-    has_new_figure = earlier.lacks_a_figure_of(spelled)
     amends = opens_next and bool("amendment" in opening or (cues & _TAKES_BACK and has_new_figure))
     # "Sorry" is mostly sympathy, and "instead" is in many a sentence that shares a word by chance.
     reverses = amends or bool(
@@ -145,31 +163,49 @@ def _weigh_return(
         or (cues & _TAKES_BACK and (is_anchored or "subject" in sorts))
         or ("amendment" in cues and has_new_figure)
     )
-    figure = weights.NEW_FIGURE * has_new_figure
+    score = weights.NEW_FIGURE * has_new_figure
+    if is_assistant and not (has_new_figure and "figure" in sorts) and "amendment" not in cues:
+        score -= weights.NARRATION
     if reverses:
-        score = weigh_marks(marks) + weights.REVERSES + weights.AT_ONCE * amends + figure
+        score += weigh_marks(marks) + weights.REVERSES + weights.AT_ONCE * amends
         return score if is_anchored or score >= weights.TO_QUOTE else 0
     if must_reverse or not (is_anchored or ("subject" in sorts and has_new_figure)):
         return 0
-    firm = weigh_marks(mark for mark in marks if mark.sort != "word")
-    return firm + weights.CHANGES * ("change" in cues) + figure
+    return (
+        score
+        + weigh_marks(mark for mark in marks if mark.sort != "word")
+        + weights.CHANGES * ("change" in cues)
+    )
 
 
-def _list_windows(text: str) -> Iterator[Excerpt]:
-    """Yield a short text whole, and else each sentence with those after it that fit in a quote."""
-    if len(text) <= _QUOTED_CHARS:
-        yield Excerpt(0, len(text))
-        return
-    bounds = [0, *accumulate(map(len, split_sentences(text[:_READ_CHARS], _QUOTED_CHARS)))]
-    for start in bounds[:-1]:
-        end = bounds[bisect_right(bounds, start + _QUOTED_CHARS) - 1]
-        yield Excerpt(start, end, start)
-        if end == bounds[-1]:
-            return
+class _Sentences:
+    """A message's sentences, from which quotes are cut."""
+
+    def __init__(self, text: str) -> None:
+        sentences = [text] if len(text) <= _QUOTED_CHARS else list(split_sentences(text, _QUOTED_CHARS))
+        self._spelled = [spell(sentence) for sentence in sentences]
+        self._bounds = [0, *accumulate(map(len, sentences))]
+
+    def find_starts(self, marks: list[Mark]) -> list[int]:
+        """Find where to quote from: the sentences with the most of these marks, and the one before."""
+        held: defaultdict[int, list[Mark]] = defaultdict(list)
+        for mark in marks:
+            for at in [at for at, spelled in enumerate(self._spelled) if mark.text in spelled]:
+                held[at].append(mark)
+        best = sorted(held, key=lambda at: (-weigh_marks(held[at]), at))[:_MOST_WINDOWS]
+        return best + [at - 1 for at in best[:1] if at]
+
+    def cut_window(self, first: int) -> tuple[Excerpt, str]:
+        """Cut out a sentence with those after it that fit in a quote, and spell them."""
+        start = self._bounds[first]
+        last = bisect_right(self._bounds, start + _QUOTED_CHARS) - 1
+        return Excerpt(start, self._bounds[last], start), "".join(self._spelled[first:last])
 
 
 def _cut_statement(hit: Hit) -> str:
     """Cut out what a hit says about the query: a short quote, or else the sentences from the match on."""
-    match = hit.excerpt.match - hit.excerpt.start
-    window = max(_list_windows(hit.quote), key=lambda window: (window.start <= match, window.start))
-    return hit.quote[window.start : window.end]
+    if len(hit.quote) <= _QUOTED_CHARS:
+        return hit.quote
+    starts = accumulate(map(len, split_sentences(hit.quote, _QUOTED_CHARS)))
+    start = max((at for at in starts if at <= hit.excerpt.match - hit.excerpt.start), default=0)
+    return hit.quote[start : start + _QUOTED_CHARS]

@@ -10,6 +10,8 @@ from hermes_mcp.search.scope import SPOKEN, Scope
 from hermes_mcp.store.protocol import MOST_HOLDERS, Entry, Phrase
 from hermes_mcp.text.language import split_words
 
+Holders = defaultdict[Phrase, set[str]]
+
 _RARE = 3
 """A word with fewer holders may be a compound, whose parts are then looked for."""
 _MOST_COMPOUNDS, _LONGEST_COMPOUND = 4, 40
@@ -38,13 +40,12 @@ class Matches:
 
 def match_words(query: Query, scope: Scope) -> Matches:
     literals = [Phrase(text) for text in (query.text, *query.identifiers)] if query.words else []
-    holders = scope.find_holders({*literals, *(form for word in query.words for form, _ in word.forms)})
-    _add_older_holders(query, scope, holders)
-    words = [*query.words, *_split_compounds(query, scope, holders)]
-    has_stems = any(word.stem for word in words)
-    lowered = {
-        entry.ref: text.lower() for entry, text in scope.skim(scope.sample if has_stems else ()).items()
-    }
+    holders: Holders = defaultdict(
+        set, scope.find_holders({*literals, *(word.phrase for word in query.words)})
+    )
+    words = [*query.words, *_widen(query, scope, holders)]
+    skimmed = scope.skim(scope.sample) if any(word.stem for word in words) else {}
+    lowered = {entry.ref: text.lower() for entry, text in skimmed.items()}
     tools = [(entry.ref, entry.tool.lower()) for entry in scope.sample if entry.kind == "result"]
     names = {entry.source for entry in scope.sample if entry.kind in SPOKEN and entry.source}
     matches = Matches(verbatim={ref for phrase in literals for ref in holders[phrase]})
@@ -55,15 +56,14 @@ def match_words(query: Query, scope: Scope) -> Matches:
             sources.append(({ref for ref, tool in tools if label in tool}, weights.LABEL))
         if word.stem:
             sources.append(({ref for ref, text in lowered.items() if word.stem in text}, weights.INSIDE))
-        named = {name for name in names if word.text in (*split_words(name), name.lower())}
-        matches.speakers |= named
-        earned = _weigh(sources, size, weights.MENTION if named else 1)
-        if named:
+        factor = weights.MENTION if word.text in query.roles else 1
+        if named := {name for name in names if word.text in (*split_words(name), name.lower())}:
+            matches.speakers |= named
             said = {entry.ref for entry in scope.sample if entry.kind in SPOKEN and entry.source in named}
-            earned |= _weigh([(said, weights.MENTION)], size, 1)
-        matches.earnings[word] = earned
-        absent = weights.ABSENT * word.forms[0][1] * weights.weigh_rarity(0, size)
-        whole += max(earned.values(), default=absent)
+            sources, factor = [(said, 1), *sources], weights.MENTION
+        matches.earnings[word] = _weigh(sources, size, factor)
+        absent = weights.ABSENT * factor * word.forms[0][1] * weights.weigh_rarity(0, size)
+        whole += max(matches.earnings[word].values(), default=absent)
     for earned in matches.earnings.values():
         for ref in earned:
             earned[ref] /= whole
@@ -79,27 +79,22 @@ def _weigh(sources: Iterable[tuple[set[str], float]], size: int, factor: float) 
     return earned
 
 
-def _add_older_holders(query: Query, scope: Scope, holders: dict[Phrase, set[str]]) -> None:
-    """In all sessions, common words are cut short. Add the originals further back that hold them all."""
-    found = [word.forms[0][0] for word in query.words if " " not in word.text and holders[word.forms[0][0]]]
-    is_cut = scope.session_id is None and any(len(holders[phrase]) >= MOST_HOLDERS for phrase in found)
-    if is_cut and len(found) > 1:
-        [refs] = scope.find_holders([Phrase(" ".join(each.text for each in found), "scattered")]).values()
-        for phrase in found:
-            holders[phrase] |= refs
-
-
-def _split_compounds(query: Query, scope: Scope, holders: dict[Phrase, set[str]]) -> Iterator[Word]:
-    """Yield the longest start and end of each rare word that occur as words, and add their holders."""
-    rare = [
-        word
-        for word in query.words
-        if len(word.text) <= _LONGEST_COMPOUND and len(holders[word.forms[0][0]]) < _RARE
-    ]
-    rare.sort(key=lambda word: -len(word.text))
-    sides = [(word, side) for word in rare[:_MOST_COMPOUNDS] for side in list_parts(word) if side]
-    if sides:
-        holders |= scope.find_holders({part for _, side in sides for part in side}.difference(holders))
+def _widen(query: Query, scope: Scope, holders: Holders) -> Iterator[Word]:
+    """Add the holders of the words' other forms, and yield the parts that occur of any compounds."""
+    counts = {word: len(holders[word.phrase]) for word in query.words}
+    forms = {form for word, count in counts.items() if count < MOST_HOLDERS for form, _ in word.forms}
+    rare = [word for word, count in counts.items() if count < _RARE and len(word.text) <= _LONGEST_COMPOUND]
+    compounds = sorted(rare, key=lambda word: -len(word.text))[:_MOST_COMPOUNDS]
+    sides = [(word, side) for word in compounds for side in list_parts(word)]
+    wanted = forms.union(*(side for _, side in sides)).difference(holders)
+    found = [word.phrase for word, count in counts.items() if count and " " not in word.text]
+    together = Phrase(" ".join(phrase.text for phrase in found), "scattered")
+    if scope.session_id is None and len(found) > 1 and max(counts.values()) >= MOST_HOLDERS:
+        wanted.add(together)  # common words were cut short, and may meet further back
+    if wanted:
+        holders |= scope.find_holders(wanted)
+    for phrase in found:
+        holders[phrase] |= holders[together]
     for word, side in sides:
         known = set().union(*(holders[form] for form, _ in word.forms))
         if part := next((part for part in side if holders[part] - known), None):

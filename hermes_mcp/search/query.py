@@ -5,7 +5,7 @@ import tomllib
 import unicodedata
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from importlib.resources import files
 from itertools import pairwise
 from typing import Any
@@ -24,6 +24,7 @@ _IDENTIFIER = re.compile(
     r"\w_|_\w|\w\w[/\\.:]+\w\w|\d\.\d+\.\d|^--\w|[a-z][a-z][A-Z]|[A-Za-z]-?\d{3}|\d[a-zA-Z]+\d|\d{6}"
 )
 _FEW_PLAIN_WORDS = re.compile(r"[^\W\d_]+(?: [^\W\d_]+){0,2}[?？]?")
+_ROLE = re.compile(r"\bthe (user|assistant)\b")
 _SHORTEST_STEM = 4
 
 
@@ -37,6 +38,11 @@ class Word:
     stem: str = ""
     """What a compound would hold of it. Only an ordinary word has one."""
 
+    @property
+    def phrase(self) -> Phrase:
+        """The word as it was typed."""
+        return self.forms[0][0]
+
 
 @dataclass(frozen=True)
 class Query:
@@ -46,6 +52,11 @@ class Query:
     words: list[Word]
     identifiers: list[str]
     """The names, paths, ids and hashes in it."""
+
+    @cached_property
+    def roles(self) -> set[str]:
+        """Whom it may ask about, of "the user" and "the assistant"."""
+        return set(_ROLE.findall(self.text.lower()))
 
     @property
     def is_literal(self) -> bool:

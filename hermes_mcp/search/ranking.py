@@ -18,11 +18,11 @@ from hermes_mcp.search.scope import SPOKEN, Scope
 from hermes_mcp.search.surroundings import share_scores
 from hermes_mcp.store.protocol import Entry
 
-_SCORED, _GIVERS, _READ = 600, 100, 80
+_SCORED, _GIVERS, _READ = 300, 100, 50
 """How many originals are placed in their sessions, pass on their scores, and are read for an excerpt."""
 _EXACT_FIRST = 3
 """How many hits go first for an identifier that is only a part of the query."""
-_FEW, _WEAK_SHARE = 8, 0.25
+_FEW, _WEAK_SHARE = 6, 0.25
 """A hit that scores under this share of the best one is noise, once there are a few."""
 
 
@@ -112,7 +112,9 @@ class _Scorer:
         return self._score_ref(entry.ref) * weights.weigh_length(entry.tokens)
 
     def _weigh_author(self, entry: Entry) -> float:
-        is_named = entry.kind in SPOKEN and entry.source in self._matches.speakers
+        is_named = entry.kind in self._query.roles or (
+            entry.kind in SPOKEN and entry.source in self._matches.speakers
+        )
         return weights.KINDS.get(entry.kind, weights.KINDS["host"]) * (
             weights.NAMED_SPEAKER if is_named else 1
         )

@@ -10,8 +10,8 @@ SPOKEN: frozenset[Kind] = frozenset({"user", "assistant"})
 WRITTEN: frozenset[Kind] = SPOKEN | {"notes"}
 """The prose of the user and of the assistant."""
 
-_NEWEST_ENTRIES = 1_600
-_SKIMMED_TOKENS, _SKIMMED_TOKENS_OF_ALL = 200_000, 80_000
+_NEWEST_ENTRIES = 1_000
+_SKIMMED_TOKENS, _SKIMMED_TOKENS_OF_ALL = 200_000, 40_000
 _ROW_TOKENS = 60
 """What it costs to read an original at all."""
 

@@ -7,7 +7,7 @@ from hermes_mcp.search import weights
 from hermes_mcp.search.scope import SPOKEN, Scope
 from hermes_mcp.store.protocol import Entry
 
-_MOST_SESSIONS = 12
+_MOST_SESSIONS = 5
 _QUESTION_CHARS = 200
 
 

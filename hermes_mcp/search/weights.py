@@ -61,6 +61,8 @@ FEW_HOLDERS = 4
 REVERSES, CHANGES, NEW_FIGURE = 1.5, 0.75, 0.75
 AT_ONCE = 1.5
 """It is the next thing said, and amends something without naming it or with a new figure."""
+NARRATION = 1.25
+"""Taken off if it is the assistant's and owns up to nothing: at work it repeats itself all the time."""
 TO_JUDGE, TO_POINT, TO_QUOTE, TO_GO_ON = 0.5, 2.0, 2.6, 3.0
 """How much evidence it takes to read a message, name it, quote it, and quote one that returns to it."""
 

@@ -33,12 +33,13 @@ def test_a_folder_with_no_conversation_is_refused(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("part", "rows"), [("first", 1), ("again", 3), ("scale", 2), ("startup", 1), ("recall", 4)]
+    ("part", "rows"), [("first", 1), ("again", 3), ("scale", 2), ("startup", 1), ("recall", 5)]
 )
 def test_each_part_runs_alone(part, rows, monkeypatch):
     monkeypatch.setattr(speed_compaction, "TOKENS", 5_000)
     monkeypatch.setattr(speed_compaction, "SAMPLES", 1)
     monkeypatch.setattr(speed_startup, "STARTS", 1)
+    monkeypatch.setattr(speed_recall, "LONG_SESSION_TOKENS", 5_000)
     monkeypatch.setattr(speed_recall, "FEW_SESSIONS", 2)
     monkeypatch.setattr(speed_recall, "MANY_SESSIONS", 4)
     result = CliRunner().invoke(speed.main, [str(EXAMPLES), "--only", part, "--no-peers"])

@@ -151,8 +151,10 @@ async def test_an_original_that_a_new_session_inherits_keeps_its_speaker(compact
     )
 
 
-async def test_a_session_that_was_only_pruned_says_how_to_get_a_summary(compactor, prune):
-    await prune(history("openai", user("Go."), *work(4)), session_id="s")
+async def test_a_session_that_was_only_pruned_says_how_to_get_a_summary(compactor):
+    await compactor.prune_tool_outputs(
+        messages=history("openai", user("Go."), *work(4)), session_id="s", tail_tokens=0
+    )
     with pytest.raises(NotFoundError, match=r"no summary yet\. Call compress_context\.$"):
         await compactor.get_summary(session_id="s")
 
