@@ -131,9 +131,9 @@ class _Prose:
                 mark for mark in marks if mark.text in spelled and not earlier.has_other_unit(mark, spelled)
             ]
             score = _weigh_return(
+                earlier,
                 text[window.start : window.end],
                 shared,
-                has_new_figure=earlier.lacks_a_figure_of(spelled),
                 opens_next=is_next and window.start == 0,
                 must_reverse=must_reverse,
                 is_assistant=entry.kind == "assistant",
@@ -144,10 +144,10 @@ class _Prose:
 
 
 def _weigh_return(
+    earlier: Statement,
     text: str,
     marks: list[Mark],
     *,
-    has_new_figure: bool,
     opens_next: bool,
     must_reverse: bool,
     is_assistant: bool,
@@ -155,7 +155,8 @@ def _weigh_return(
     """Weigh the evidence that a text returns to an earlier statement, with which it shares `marks`."""
     cues, opening = find_cues(text), find_cues(text[:_OPENING_CHARS])
     sorts = {mark.sort for mark in marks}
-    is_anchored = not sorts.isdisjoint(("figure", "name", "opening"))
+    is_named = not sorts.isdisjoint(("name", "opening"))
+    is_anchored, has_new_figure = is_named or "figure" in sorts, earlier.lacks_a_figure_of(spell(text))
     amends = opens_next and bool("amendment" in opening or (cues & _TAKES_BACK and has_new_figure))
     # "Sorry" is mostly sympathy, and "instead" is in many a sentence that shares a word by chance.
     reverses = amends or bool(
@@ -163,7 +164,7 @@ def _weigh_return(
         or (cues & _TAKES_BACK and (is_anchored or "subject" in sorts))
         or ("amendment" in cues and has_new_figure)
     )
-    score = weights.NEW_FIGURE * has_new_figure
+    score = weights.NEW_VALUE * (has_new_figure or (is_named and earlier.lacks_a_name_of(text)))
     if is_assistant and not (has_new_figure and "figure" in sorts) and "amendment" not in cues:
         score -= weights.NARRATION
     if reverses:

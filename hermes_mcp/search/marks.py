@@ -16,7 +16,7 @@ _STEM_CHARS = 7
 _NUMERALS = frozenset("一二三四五六七八九十百千万")
 _STAMP = re.compile(r"\s*[(\[][^()\[\]\n]{0,30}\d[:/-]\d[^()\[\]\n]{0,30}[)\]]")
 """The time that some hosts put before each message."""
-_INSIDE_FIGURE = re.compile(r"[,.:'\u00a0\u202f ](?<=\d.)(?:(?=\d{3}\b)|(?<=:)(?=\d\d\b))")
+_INSIDE_FIGURE = re.compile(r"[,.:'\u00a0\u202f ](?<=\d.)(?:(?=\d{3}\b)|(?<=[.:])(?=\d))")
 _DIGIT = re.compile(r"\d")
 _FIGURE = re.compile(r" (\d+)(?:st|nd|rd|th|k)?(?= (\w*))")
 _CAPITALIZED = re.compile(r"\b[^\W\d_a-z]\w{2,}")
@@ -48,15 +48,20 @@ class Statement:
     def lacks_a_figure_of(self, spelled: str) -> bool:
         return bool(self.units and _read_units(spelled).keys() - self.units.keys())
 
+    def lacks_a_name_of(self, text: str) -> bool:
+        own = {mark.text for mark in self.marks}
+        return any(mark.sort == "name" and mark.text not in own for mark in _mark_names(text, []))
+
     def has_other_unit(self, mark: Mark, spelled: str) -> bool:
         """Tell whether a text has the mark's figure only as a count of something else."""
         own = self.units.get(figure := mark.text.strip())
         other = _read_units(spelled).get(figure) if own else None
-        return bool(own and other and own[:3] != other[:3])
+        # Any word may follow a figure. Only a plural or a counting sign is likely to be its unit.
+        return bool(own and other and own[:3] != other[:3] and (other.endswith("s") or _SIGN.match(other)))
 
 
 def spell(text: str) -> str:
-    """Spell a text as its lowercase words between spaces, with 4,000 as 4000 and 9:40 as 940."""
+    """Spell a text as its lowercase words between spaces, with 4,000 as 4000 and 4.2.7 as 427."""
     if _DIGIT.search(text):
         text = _INSIDE_FIGURE.sub("", _strip_stamp(text))
     return f" {' '.join(split_words(text))} "
@@ -133,9 +138,7 @@ def _mark_names(text: str, words: list[str]) -> Iterator[Mark]:
         for found in _CAPITALIZED.finditer(sentence.lstrip()):
             word = found[0].lower()
             if found[0][0].isupper() and not (is_function_word(word) or is_calendar_word(word)):
-                yield Mark(
-                    f" {word} ", *(("name", weights.NAME) if found.start() else ("opening", weights.OPENING))
-                )
+                yield Mark(f" {word} ", "name" if found.start() else "opening", weights.NAME)
     for word in words:
         if len(word) > 4 and not (word.isalpha() or word.isdigit()):
             yield Mark(f" {word} ", "name", weights.NAME)

@@ -54,11 +54,12 @@ ABSENT = 0.5
 """How much a word that occurs nowhere counts towards that 1, as a share of the greatest rarity."""
 
 # Evidence that a later message returns to a hit.
-FIGURE, SMALL_FIGURE, NAME, OPENING, SUBJECT, WORD = 2.25, 1.25, 2.0, 1.9, 1.3, 0.8
+FIGURE, SMALL_FIGURE, NAME, SUBJECT, WORD = 2.25, 1.25, 2.0, 1.3, 0.8
 """For each mark that both have. A small figure is under 100, and comes without its unit."""
 FEW_HOLDERS = 4
 """A mark that more messages have weighs less."""
-REVERSES, CHANGES, NEW_FIGURE = 1.5, 0.75, 0.75
+REVERSES, CHANGES, NEW_VALUE = 1.5, 0.75, 0.75
+"""For a word that takes something back, or else one of change, and for another figure or name."""
 AT_ONCE = 1.5
 """It is the next thing said, and amends something without naming it or with a new figure."""
 NARRATION = 1.25
