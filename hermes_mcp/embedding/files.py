@@ -86,11 +86,14 @@ def _find_cached(model: str) -> Path | None:
 def _download(model: str, announce: Callable[[], None]) -> Path:
     from huggingface_hub import hf_hub_download, list_repo_files
 
-    offered = list_repo_files(model)
-    weights = _choose_weights(offered)
     announce()
-    # The weights come last, so that they stand for a whole download.
-    for name in (*_SMALL_FILES, f"{weights}_data"):
-        if name in offered:
-            hf_hub_download(model, name)
-    return Path(hf_hub_download(model, weights)).parents[weights.count("/")]
+    try:
+        offered = list_repo_files(model)
+        weights = _choose_weights(offered)
+        # The weights come last, so that they stand for a whole download.
+        for name in (*_SMALL_FILES, f"{weights}_data"):
+            if name in offered:
+                hf_hub_download(model, name)
+        return Path(hf_hub_download(model, weights)).parents[weights.count("/")]
+    except Exception as error:  # the hub's errors and its HTTP library's share no base class
+        raise SettingsError(f"the download from the Hugging Face hub failed: {error}") from error

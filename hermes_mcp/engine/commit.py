@@ -19,6 +19,7 @@ from hermes_mcp.model.conversation import (
     Message,
     Original,
     Passage,
+    Repeat,
     Result,
     make_passage,
     make_ref,
@@ -27,6 +28,7 @@ from hermes_mcp.model.versions import Pruning
 from hermes_mcp.results import CompactionResult
 from hermes_mcp.store.protocol import Commit, NewVersion, Store
 
+_REPEATED = ("user", "assistant", "call", "result")
 _LEFTOVERS = "other fields of a message"
 """The source of an original that holds, as JSON, what a message had beyond its passages."""
 
@@ -52,7 +54,7 @@ def commit(outcome: Outcome, request: Request, history: History, state: State, s
     if result.status == "unchanged" and not state.is_named:
         return  # nothing left, and no later call will look for this session
     # A new summary or stub must not point to a dead ref, and the store mends what it is handed again.
-    archive = _Archive(history, state, repeats=outcome.mends)
+    archive = _Archive(history, state, mends=outcome.mends)
     if request.archives_all:
         archive.add_steps()
     elif result.status != "unchanged":
@@ -62,7 +64,7 @@ def commit(outcome: Outcome, request: Request, history: History, state: State, s
     if result.messages is not None:
         archive.add_leftovers(result.messages)
     changes = replace(archive.to_commit(), version=outcome.version, pruning=outcome.pruning)
-    if changes.originals or changes.mentioned or changes.version or changes.pruning:
+    if changes.originals or changes.repeats or changes.mentioned or changes.version or changes.pruning:
         store.commit(state.session_id, changes)
 
 
@@ -74,12 +76,14 @@ def commit_originals(history: History, state: State, store: Store) -> None:
 
 
 class _Archive:
-    """Collects the originals that the session does not hold yet or, if it `repeats`, all of them."""
+    """Collects the originals that the session does not hold yet or, if it `mends`, all of them."""
 
-    def __init__(self, history: History, state: State, *, repeats: bool = False) -> None:
+    def __init__(self, history: History, state: State, *, mends: bool = False) -> None:
         self._history, self._position, self._held = history, state.position, state.session.refs
-        self._skipped = () if repeats else self._held
+        self._skipped = () if mends else self._held
+        self._last_steps = state.session.last_steps
         self._new: dict[str, Original] = {}
+        self._repeats: list[Repeat] = []
 
     def add(self, passage: Passage, position: int, source: Call | str | None = None) -> None:
         """Add a passage of the step at `position`. Its source is the call that it is or answers."""
@@ -92,17 +96,30 @@ class _Archive:
                 passage.text,
                 self._history.counter.count_passage(passage),
                 passage.kind,
-                describe_without_secrets(source, 60)
-                if isinstance(source, Call)
-                else source or passage.speaker,
-                max(self._position.number_step(position), 0),
+                _label(passage, source),
+                self._number(position),
                 make_ref(passage.as_sent) if passage.kind == "call" else "",
             )
+
+    def _add_or_repeat(self, passage: Passage, position: int, call: Call | None) -> None:
+        """Add a passage of a step and, if its text came before, this place too.
+
+        Only a step that is new to the session can repeat, or every history that is sent again would.
+        """
+        is_known = passage.ref in self._held or passage.ref in self._new
+        is_carried = position < self._position.first_chained  # over a cut, and so not said again
+        step = self._number(position) if is_known and not is_carried and passage.kind in _REPEATED else -1
+        if step > self._last_steps.get(passage.kind, -1):
+            self._repeats.append(Repeat(passage.ref, passage.kind, _label(passage, call), step))
+        self.add(passage, position, call)
+
+    def _number(self, position: int) -> int:
+        return max(self._position.number_step(position), 0)
 
     def add_steps(self) -> None:
         for position, step in enumerate(self._history.steps):
             for passage, call in step.walk_passages():
-                self.add(passage, position, call)
+                self._add_or_repeat(passage, position, call)
 
     def add_what_leaves(self, summarized: int | None, returned: Sequence[Message] | None) -> None:
         """Add the steps that a summary has read, and any other passage that does not go back whole."""
@@ -113,7 +130,7 @@ class _Archive:
             is_read = summarized is None or position < summarized
             for passage, call in step.walk_passages():
                 if is_read or passage.ref not in staying or passage.ref in shown:
-                    self.add(passage, position, call)
+                    self._add_or_repeat(passage, position, call)
 
     def add_leftovers(self, returned: Iterable[Message]) -> None:
         """Add whatever no passage holds of each message that does not go back untouched."""
@@ -132,4 +149,8 @@ class _Archive:
 
     def to_commit(self) -> Commit:
         mentioned = self._history.mentioned.difference(self._held)
-        return Commit(list(self._new.values()), mentioned, known_refs=len(self._held))
+        return Commit(list(self._new.values()), mentioned, known_refs=len(self._held), repeats=self._repeats)
+
+
+def _label(passage: Passage, source: Call | str | None) -> str:
+    return describe_without_secrets(source, 60) if isinstance(source, Call) else source or passage.speaker

@@ -193,3 +193,13 @@ class Original:
     def counted(self) -> str | None:
         """The ref of the text that `tokens` counts, if that is known. Media have a flat rate."""
         return (self.encoding or None) if self.kind in ("call", "media") else self.ref
+
+
+@dataclass(frozen=True, slots=True)
+class Repeat:
+    """A later place of an original in its session, such as a second "No." or the same test run again."""
+
+    ref: str
+    kind: Kind
+    source: str
+    step: int

@@ -1,15 +1,18 @@
 """Near-copies among hits, which are shown once."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field, replace
 
 from hermes_mcp.search.hits import Hit
 from hermes_mcp.search.scope import WRITTEN
-from hermes_mcp.text.language import normalize, split_words
+from hermes_mcp.text.language import split_words
 
 _SAME_SHARE = 0.8
 _FEW_VERSIONS = 3
+_NEAR_WORDS, _NEAR_CHARS = 25, 500
+_AS_WELL_SAID, _AS_WELL_PRINTED = 0.65, 0.9
+"""The share of the best score with which a copy matches as well. Neighbours sway a message's more."""
 _WITH_DIGIT = re.compile(r"\b[^\W\d]*\d\w*")
 _TIME = re.compile(r"\d\d:\d\d:\d\d[.,\d]*")
 
@@ -25,16 +28,17 @@ class _Group:
 def merge_copies(ranked: Iterable[Hit]) -> list[Hit]:
     """Show each group of near-copies in the place of its best, by the newest that matches as well.
 
-    In prose one word can turn the sense, so only a message with the very same words is a copy.
+    In prose one word or sign can turn the sense, so a message is a copy only if its author said just that.
     """
     order = {hit: place for place, hit in enumerate(ranked)}
     said: dict[tuple[object, ...], list[Hit]] = {}
     printed: list[_Group] = []
     for hit in order:
         if hit.entry.kind in WRITTEN:
-            said.setdefault((hit.entry.kind, hit.entry.source, normalize(hit.quote)), []).append(hit)
+            sentence = " ".join(hit.quote.lower().rstrip(".! \n").split())
+            said.setdefault((hit.entry.kind, hit.entry.source, hit.exactness, sentence), []).append(hit)
             continue
-        words = set(split_words(_WITH_DIGIT.sub("0", hit.quote)))
+        words = set(_split_masked(hit.quote))
         group = next((group for group in printed if _resembles(group, hit, words)), None)
         if group is None:
             printed.append(group := _Group(words))
@@ -53,22 +57,42 @@ def _resembles(group: _Group, hit: Hit, words: set[str]) -> bool:
     )
 
 
-def _split_versions(hits: list[Hit]) -> Iterator[list[Hit]]:
-    """Keep apart the versions of the matching line, if they are few: a value that changed is no copy."""
-    versions: dict[str, list[Hit]] = {}
+def _split_masked(text: str) -> list[str]:
+    return split_words(_WITH_DIGIT.sub("0", text))
+
+
+def _split_versions(hits: list[Hit]) -> list[list[Hit]]:
+    """Keep a few versions apart: a value or an outcome that changed is no copy. Many are boilerplate."""
+    if len(hits) > 1:
+        for describe in (lambda hit: (_cut_line(hit), _list_near_words(hit)), _list_near_words):
+            if len(versions := _group_by(describe, hits)) <= _FEW_VERSIONS:
+                return versions
+    return [hits]
+
+
+def _group_by(describe: Callable[[Hit], Hashable], hits: list[Hit]) -> list[list[Hit]]:
+    groups: dict[Hashable, list[Hit]] = {}
     for hit in hits:
-        start = max(hit.text.rfind("\n", 0, hit.excerpt.match) + 1, hit.excerpt.start)
-        line = hit.text[start : hit.excerpt.end].partition("\n")[0]
-        versions.setdefault(_TIME.sub("", line).strip(), []).append(hit)
-    yield from versions.values() if len(versions) <= _FEW_VERSIONS else [hits]
+        groups.setdefault(describe(hit), []).append(hit)
+    return list(groups.values())
+
+
+def _cut_line(hit: Hit) -> str:
+    """Cut out the matching line, without its times."""
+    start = max(hit.text.rfind("\n", 0, hit.excerpt.match) + 1, hit.excerpt.start)
+    return _TIME.sub("", hit.text[start : hit.excerpt.end].partition("\n")[0]).strip()
+
+
+def _list_near_words(hit: Hit) -> tuple[str, ...]:
+    """List the words around the match. They are counted from it, so a window's edges do not matter."""
+    at = hit.excerpt.match
+    before, after = hit.text[max(0, at - _NEAR_CHARS) : at], hit.text[at : at + _NEAR_CHARS]
+    return (*_split_masked(before)[-_NEAR_WORDS:], *_split_masked(after)[:_NEAR_WORDS])
 
 
 def _represent(group: list[Hit]) -> Hit:
     best = group[0]
-    peers = (
-        hit
-        for hit in group
-        if hit.entry.session_id == best.entry.session_id and hit.score >= 0.9 * best.score
-    )
-    shown = max(peers, key=lambda hit: hit.entry.step)
-    return replace(shown, score=best.score, copies=[hit.entry for hit in group if hit is not shown])
+    own = (hit for hit in group if hit.entry.session_id == best.entry.session_id)
+    share = _AS_WELL_SAID if best.entry.kind in WRITTEN else _AS_WELL_PRINTED
+    shown = max((hit for hit in own if hit.score >= share * best.score), key=lambda hit: hit.entry.step)
+    return replace(shown, score=best.score, copies=[hit for hit in group if hit is not shown])

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 
 from hermes_mcp.errors import InputError
@@ -40,8 +40,8 @@ class Hit:
     excerpt: Excerpt
     score: float = 0
     exactness: Exactness = Exactness.NONE
-    copies: Sequence[Entry] = ()
-    """The originals that say nearly the same there, and are not shown."""
+    copies: Sequence["Hit"] = ()
+    """The hits that say the same or nearly, and are not shown."""
 
     @property
     def quote(self) -> str:
@@ -49,7 +49,7 @@ class Hit:
 
     def covers(self, other: "Hit") -> bool:
         """Tell whether its quote has all that another would show."""
-        return self.entry.ref == other.entry.ref and other.quote.strip() in self.quote
+        return self.entry == other.entry and other.quote.strip() in self.quote
 
 
 def name_scope(session_id: str | None) -> str:
@@ -87,13 +87,11 @@ def render_page(
             continue
         later = find_later(hit)
         session = f"{name_scope(hit.entry.session_id)}, " if session_id is None else ""
-        lines = [f"{number}. {session}{_describe(hit)}{_name_copies(hit)}", _quote(hit)]
-        for each in later:
-            if any(other.covers(each) for other in shown):
-                lines.append(f"Later: step {each.entry.step}, above")
-            else:
-                lines += [f"Later: {_describe(each)}", *([_quote(each)] if each.quote else [])]
-        block = "\n".join(lines)
+        opening = f"{number}. {session}{_describe(hit)}{_name_copies(hit)}\n{_quote(hit)}"
+        block = "\n".join([opening, *(_point_to(each, shown) for each in later)])
+        if len(block) > room and len(blocks) == 1:  # a page has one hit, however small it is
+            later = [replace(each, excerpt=Excerpt(0, 0)) for each in later]
+            block = "\n".join([opening, *(_point_to(each, shown) for each in later)])
         room -= len(block) + 2
         if room < 0 and len(blocks) > 1:
             blocks.append(_MORE.format(number - 1))
@@ -101,6 +99,12 @@ def render_page(
         blocks.append(block)
         shown += (each for each in (hit, *later) if each.quote)
     return "\n\n".join(blocks)
+
+
+def _point_to(later: Hit, shown: Sequence[Hit]) -> str:
+    if any(other.covers(later) for other in shown):
+        return f"Later: step {later.entry.step}, above"
+    return f"Later: {_describe(later)}" + f"\n{_quote(later)}" * bool(later.quote)
 
 
 def _describe(hit: Hit) -> str:
@@ -117,12 +121,13 @@ def _describe(hit: Hit) -> str:
 
 
 def _name_copies(hit: Hit) -> str:
-    own = {copy.step for copy in hit.copies if copy.session_id == hit.entry.session_id}
+    own = {copy.entry.step for copy in hit.copies if copy.entry.session_id == hit.entry.session_id}
     steps = sorted(own, reverse=True)[:_NAMED_COPIES]
     others = len(hit.copies) - len(steps)
     places = [f"at step{'s' * (len(steps) > 1)} {', '.join(map(str, steps))}"] * bool(steps)
-    places += [f"in {others} more"] * bool(others)
-    return f" (similar {' and '.join(places)})" if places else ""
+    places += [f"in {others} other place{'s' * (others > 1)}"] * bool(others)
+    likeness = "the same" if all(copy.quote == hit.quote for copy in hit.copies) else "variants"
+    return f" ({likeness} {' and '.join(places)})" if places else ""
 
 
 def _quote(hit: Hit) -> str:

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from itertools import accumulate
 
+from hermes_mcp.formats.speakers import read_user_text
 from hermes_mcp.search import weights
 from hermes_mcp.search.excerpts import Excerpt
 from hermes_mcp.search.hits import Hit
@@ -57,10 +58,11 @@ class _Prose:
     """A session's messages in order, joined so that one scan finds all that have a mark."""
 
     def __init__(self, texts: Mapping[Entry, str], subjects: list[str]) -> None:
-        self._texts, self._subjects = texts, subjects
+        self._texts = {entry: _cut_typed(entry, text) for entry, text in texts.items()}
+        self._subjects = subjects
         self._entries = sorted(texts, key=lambda entry: entry.step)
         self._steps = [entry.step for entry in self._entries]
-        spelled = [spell(texts[entry][:_READ_CHARS]) for entry in self._entries]
+        spelled = [spell(self._texts[entry][:_READ_CHARS]) for entry in self._entries]
         self._joined, self._ends = "".join(spelled), list(accumulate(map(len, spelled)))
         self._holders: dict[str, list[int]] = {}
         self._sentences: dict[Entry, _Sentences] = {}
@@ -101,7 +103,9 @@ class _Prose:
                 at = self._joined.find(mark.text, self._ends[holders[-1]])
             self._holders[mark.text] = holders if len(holders) <= _MOST_HOLDERS else []
         holders = self._holders[mark.text]
-        if mark.sort == "opening" and any(mark.text[1:] in self._texts[self._entries[at]] for at in holders):
+        if mark.sort == "opening" and any(
+            mark.text.strip() in self._texts[self._entries[at]] for at in holders
+        ):
             return []  # it is also written without its capital
         return holders
 
@@ -201,6 +205,13 @@ class _Sentences:
         start = self._bounds[first]
         last = bisect_right(self._bounds, start + _QUOTED_CHARS) - 1
         return Excerpt(start, self._bounds[last], start), "".join(self._spelled[first:last])
+
+
+def _cut_typed(entry: Entry, text: str) -> str:
+    """Leave out what a host added to the user's message, which corrects nothing."""
+    if entry.kind != "user" or "<" not in text:
+        return text
+    return "\n".join(passage.typed for passage in read_user_text(text)) or text
 
 
 def _cut_statement(hit: Hit) -> str:

@@ -17,8 +17,10 @@ _NUMERALS = frozenset("一二三四五六七八九十百千万")
 _STAMP = re.compile(r"\s*[(\[][^()\[\]\n]{0,30}\d[:/-]\d[^()\[\]\n]{0,30}[)\]]")
 """The time that some hosts put before each message."""
 _INSIDE_FIGURE = re.compile(r"[,.:'\u00a0\u202f ](?<=\d.)(?:(?=\d{3}\b)|(?<=[.:])(?=\d))")
+_THOUSAND = re.compile(r"k(?<=\dk)\b")
+_CURRENCY = re.compile("[$€£¥₹]")
 _DIGIT = re.compile(r"\d")
-_FIGURE = re.compile(r" (\d+)(?:st|nd|rd|th|k)?(?= (\w*))")
+_FIGURE = re.compile(r" (\d+)(?:st|nd|rd|th)?(?= (\w*))")
 _CAPITALIZED = re.compile(r"\b[^\W\d_a-z]\w{2,}")
 _SIGN = re.compile(f"(?![ぁ-ゟ])[{CJK}]")
 
@@ -28,7 +30,7 @@ class Mark(NamedTuple):
 
     text: str
     sort: Literal["figure", "name", "opening", "subject", "word"]
-    """An `opening` begins a sentence, so it may be a name. A `subject` is a word of the query."""
+    """An `opening` begins a sentence, so it may be a name. A `subject` is a word of the query, or a unit."""
     weight: float
 
     def among(self, holders: int) -> "Mark":
@@ -43,10 +45,13 @@ class Statement:
 
     marks: list[Mark]
     units: dict[str, str]
-    """Each figure's unit, or nothing."""
+    """Each figure's unit, or nothing. A weekday or a month counts as a figure."""
 
     def lacks_a_figure_of(self, spelled: str) -> bool:
-        return bool(self.units and _read_units(spelled).keys() - self.units.keys())
+        """Tell whether a text has a figure that could take the place of one of its own."""
+        sizes = {_measure(figure) for figure in self.units}
+        new = _read_units(spelled).keys() - self.units.keys() if sizes else set()
+        return any(abs(_measure(figure) - size) <= 1 for figure in new for size in sizes)
 
     def lacks_a_name_of(self, text: str) -> bool:
         own = {mark.text for mark in self.marks}
@@ -56,14 +61,15 @@ class Statement:
         """Tell whether a text has the mark's figure only as a count of something else."""
         own = self.units.get(figure := mark.text.strip())
         other = _read_units(spelled).get(figure) if own else None
-        # Any word may follow a figure. Only a plural or a counting sign is likely to be its unit.
-        return bool(own and other and own[:3] != other[:3] and (other.endswith("s") or _SIGN.match(other)))
+        # Any word may follow a figure. Only a plural is likely to be its unit.
+        return bool(own and other and own[:3] != other[:3] and other.endswith("s"))
 
 
 def spell(text: str) -> str:
-    """Spell a text as its lowercase words between spaces, with 4,000 as 4000 and 4.2.7 as 427."""
+    """Spell a text as its lowercase words between spaces, with 4,000 and 4k as 4000, and 4.2.7 as 427."""
     if _DIGIT.search(text):
-        text = _INSIDE_FIGURE.sub("", _strip_stamp(text))
+        text = _THOUSAND.sub("000", _INSIDE_FIGURE.sub("", _strip_stamp(text)))
+        text = _CURRENCY.sub(" currency ", text)
     return f" {' '.join(split_words(text))} "
 
 
@@ -114,20 +120,27 @@ def _cut_stem(word: str) -> str:
 
 
 def _read_units(spelled: str) -> dict[str, str]:
-    return {
+    return dict.fromkeys(filter(is_calendar_word, spelled.split()), "") | {
         figure: unit if unit.isalpha() and not is_function_word(unit) else ""
         for figure, unit in _FIGURE.findall(spelled)
     }
 
 
+def _measure(figure: str) -> int:
+    """Count a figure's digits. A day or a month is like no number."""
+    return len(figure) if figure.isdigit() else -2
+
+
 def _mark_figures(units: dict[str, str], words: list[str]) -> Iterator[Mark]:
+    for unit in sorted({*units.values(), "currency"}.intersection(words)):
+        yield Mark(f" {unit} ", "subject", weights.UNIT)
     for numeral, following in pairwise(words):
         if numeral in _NUMERALS and _SIGN.match(following):
             yield Mark(f" {numeral} {following} ", "figure", weights.SMALL_FIGURE)
     for figure, unit in units.items():
-        if len(figure) > 2:
+        if _measure(figure) > 2:
             yield Mark(f" {figure} ", "figure", weights.FIGURE)
-        elif len(figure) == 2:
+        elif len(figure) > 1:
             yield Mark(f" {figure} ", "figure", weights.SMALL_FIGURE)
         if len(figure) <= 2 and unit:
             yield Mark(f" {figure} {unit} ", "figure", weights.FIGURE)

@@ -16,7 +16,7 @@ _QUERY_SECONDS = 2
 _CAUSES = {
     "stopped": "the model is loading",
     "loading": "the model is loading",
-    "downloading": "the model is being downloaded",
+    "downloading": "the model is not downloaded yet, and `hermes-mcp doctor` waits for that",
     "failed": "the model failed, and `hermes-mcp doctor` says why",
 }
 
@@ -36,11 +36,13 @@ def search_by_meaning(
 
     It waits up to `seconds` for what may be ready by then or, in a process's last call, for everything.
     """
+    from hermes_mcp.search.nearness import measure_nearness  # it needs the extra
+
     deadline = time.monotonic() + seconds
     entries = scope.list_newest(_MOST_ORIGINALS + 1)
     if not entries:
         return Meaning()
-    ready = indexer.embedder.prepare(seconds, awaits_download=is_last)
+    ready = indexer.embedder.prepare(seconds)
     if ready.state != "ready":
         if scope.session_id is not None:
             indexer.add_session(scope.store, scope.session_id)
@@ -64,8 +66,6 @@ def search_by_meaning(
         return Meaning(remarks=["[By words alone: the model did not answer.]"])
     if lacking := len(by_ref) - len(packed):
         remarks.append(f"[By words alone for {lacking:,} of {len(by_ref):,} originals: no vectors yet.]")
-    from hermes_mcp.search.nearness import measure_nearness
-
     return Meaning(measure_nearness(vector, packed), remarks)
 
 

@@ -4,7 +4,7 @@ import re
 import tomllib
 import unicodedata
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from importlib.resources import files
 from itertools import pairwise
@@ -24,6 +24,9 @@ _IDENTIFIER = re.compile(
     r"\w_|_\w|\w\w[/\\.:]+\w\w|\d\.\d+\.\d|^--\w|[a-z][a-z][A-Z]|[A-Za-z]-?\d{3}|\d[a-zA-Z]+\d|\d{6}"
 )
 _FEW_PLAIN_WORDS = re.compile(r"[^\W\d_]+(?: [^\W\d_]+){0,2}[?？]?")
+_NUMBER = re.compile(r"[1-9]\d{3,8}|[1-9]\d{0,2}(?:[,.]\d{3}){1,2}")
+_SPELLINGS = (("ß", "ss"), ("ä", "ae"), ("ö", "oe"), ("ü", "ue"), ("ё", "е"))
+_QUOTED = re.compile(r'"([^"]*\w[^"]*)"')
 _ROLE = re.compile(r"\bthe (user|assistant)\b")
 _SHORTEST_STEM = 4
 
@@ -52,6 +55,7 @@ class Query:
     words: list[Word]
     identifiers: list[str]
     """The names, paths, ids and hashes in it."""
+    is_quoted: bool = False
 
     @cached_property
     def roles(self) -> set[str]:
@@ -66,7 +70,7 @@ class Query:
     @property
     def is_exact(self) -> bool:
         """Whether an original that has it letter for letter goes first. Any text may have a word or two."""
-        return not _FEW_PLAIN_WORDS.fullmatch(self.text) or bool(self.identifiers)
+        return self.is_quoted or bool(self.identifiers) or not _FEW_PLAIN_WORDS.fullmatch(self.text)
 
     def omit(self, names: Collection[str]) -> str:
         """Return the text without speakers' names, which a model would take for its subject."""
@@ -76,6 +80,8 @@ class Query:
 
 
 def parse_query(text: str) -> Query:
+    if quoted := _QUOTED.fullmatch(text):
+        return replace(parse_query(quoted[1]), is_quoted=True)
     typed = [_CLITIC.sub("", word.strip(_PUNCTUATION)) for word in unicodedata.normalize("NFC", text).split()]
     typed = [word for word in typed if re.search(r"[^\W_]", word)]
     language, function_words = max(
@@ -114,12 +120,9 @@ def _read_word(typed: str, *, is_english: bool) -> Iterator[Word]:
 def _inflect(typed: str, *, is_english: bool) -> Word:
     """Give a word its forms. In most languages they differ in their last letters, so no grammar is needed."""
     word = typed.lower()
+    forms = dict.fromkeys(map(Phrase, (typed, *_respell(word, is_english=is_english))), 1.0)
     if not word.isalpha() or _UNSPACED.search(word) or _IDENTIFIER.search(typed):
-        return make_fragment(typed, 1)
-    forms = {Phrase(typed): 1.0}
-    for spelling in (word.replace("ß", "ss"), word.replace("ss", "ß"), word.replace("ё", "е")):
-        if spelling != word and not is_english:
-            forms[Phrase(spelling)] = 1.0
+        return Word(word, tuple(forms.items()))
     forms |= {Phrase(form): weights.IRREGULAR for form in _load_irregulars().get(word, ()) if form != word}
     shortest = _SHORTEST_STEM if word.isascii() else _SHORTEST_STEM - 1
     if len(word) < shortest:
@@ -129,6 +132,19 @@ def _inflect(typed: str, *, is_english: bool) -> Word:
         forms.setdefault(Phrase(start, "as_start"), weights.weigh_start(len(start) / len(word)))
     # English has few compounds, and many words that end alike by chance.
     return Word(word, tuple(forms.items()), word if is_english or len(stem) < _SHORTEST_STEM else stem)
+
+
+def _respell(word: str, *, is_english: bool) -> list[str]:
+    """List the other ways to write a word or a number that the index keeps apart."""
+    if _NUMBER.fullmatch(word):
+        number = int(re.sub(r"\D", "", word))
+        spellings = [str(number), f"{number:,}"]
+    elif is_english or not word.isalpha():
+        spellings = []
+    else:
+        spellings = [word.replace(one, other) for pair in _SPELLINGS for one, other in (pair, pair[::-1])]
+        spellings += (f"{word[:at]}ё{word[at + 1 :]}" for at, letter in enumerate(word[:12]) if letter == "е")
+    return [spelling for spelling in dict.fromkeys(spellings) if spelling != word]
 
 
 def list_parts(word: Word) -> tuple[list[Phrase], list[Phrase]]:
@@ -143,11 +159,11 @@ def list_parts(word: Word) -> tuple[list[Phrase], list[Phrase]]:
 
 
 def is_function_word(word: str) -> bool:
-    return word in _join_function_words()
+    return word in _join_languages("function_words")
 
 
 def is_calendar_word(word: str) -> bool:
-    return word in _load_tables()["calendar"]["en"].split()
+    return word in _join_languages("calendar")
 
 
 @cache
@@ -161,8 +177,8 @@ def _load_function_words() -> dict[str, frozenset[str]]:
 
 
 @cache
-def _join_function_words() -> frozenset[str]:
-    return frozenset().union(*_load_function_words().values())
+def _join_languages(table: str) -> frozenset[str]:
+    return frozenset(" ".join(_load_tables()[table].values()).split())
 
 
 @cache

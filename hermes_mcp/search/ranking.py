@@ -1,7 +1,9 @@
 """Putting originals in order: by their words, their meaning, their surroundings and who wrote them."""
 
 import heapq
-from collections.abc import Iterable, Mapping
+import re
+from collections import Counter
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
 
 from hermes_mcp.events.calls import OUR_PAGE, is_our_tool
@@ -20,10 +22,14 @@ from hermes_mcp.store.protocol import Entry
 
 _SCORED, _GIVERS, _READ = 300, 100, 50
 """How many originals are placed in their sessions, pass on their scores, and are read for an excerpt."""
+_MOST_PLACES = 4
+"""Of one text, which would else crowd out the others."""
+_BARE_NAME = re.compile(r'\{"name": "[^"]*"\}')
+"""All that is left over of a message with a named speaker."""
 _EXACT_FIRST = 3
 """How many hits go first for an identifier that is only a part of the query."""
 _FEW, _WEAK_SHARE = 6, 0.25
-"""A hit that scores under this share of the best one is noise, once there are a few."""
+"""A hit under this share of the best one's score is noise, but for the first few with a word of the query."""
 
 
 @dataclass(frozen=True)
@@ -49,17 +55,23 @@ def rank(query: Query, scope: Scope, matches: Matches, nearness: Mapping[str, Ne
         )
     unread = [entry.ref for entry in chosen if entry not in texts]
     has_words = any(hit.entry.ref in scorer.by_words or hit.exactness for hit in hits)
-    return Ranking(_order(hits), sorted(scope.store.find_damaged(unread)), has_words or not nearness)
+    return Ranking(
+        _order(hits, scorer.by_words), sorted(scope.store.find_damaged(unread)), has_words or not nearness
+    )
 
 
-def _order(hits: Iterable[Hit]) -> list[Hit]:
+def _order(hits: Iterable[Hit], with_words: Container[str]) -> list[Hit]:
     ranked = merge_copies(sorted(hits, key=lambda hit: (-hit.score, -hit.entry.step)))
     whole = [hit for hit in ranked if hit.exactness > Exactness.AN_IDENTIFIER]
     named = [hit for hit in ranked if hit.exactness == Exactness.AN_IDENTIFIER]
     first = sorted(whole, key=lambda hit: -hit.exactness) + named[:_EXACT_FIRST]
     others = [hit for hit in ranked if hit not in first]
     least = _WEAK_SHARE * max((hit.score for hit in ranked), default=0)
-    return first + [hit for place, hit in enumerate(others, len(first)) if place < _FEW or hit.score >= least]
+    return first + [
+        hit
+        for place, hit in enumerate(others, len(first))
+        if hit.score >= least or (place < _FEW and hit.entry.ref in with_words)
+    ]
 
 
 class _Scorer:
@@ -88,14 +100,14 @@ class _Scorer:
         if self._query.is_literal:  # the message beside a name is not about it
             self._shares = {entry: share for entry, share in self._shares.items() if entry.kind == "result"}
         verbatim = self._take_best(_READ, (entry for entry in entries if entry.ref in self._matches.verbatim))
-        chosen = [*self._take_best(_READ, {*entries, *self._shares}), *verbatim]
-        return list({entry.ref: entry for entry in reversed(chosen)}.values())
+        return list(dict.fromkeys([*self._take_best(_READ, {*entries, *self._shares}), *verbatim]))
 
     def make_hits(self, texts: Mapping[Entry, str]) -> list[Hit]:
         return [
             self._make_hit(entry, text)
             for entry, text in texts.items()
             if not (_is_our_call(entry) or _is_our_page(entry, text))
+            and not (entry.kind == "host" and _BARE_NAME.fullmatch(text))
         ]
 
     def _take_best(self, count: int, entries: Iterable[Entry]) -> list[Entry]:
@@ -103,7 +115,15 @@ class _Scorer:
             score = self._score_alone(entry) + self._shares.get(entry, 0)
             return score * self._weigh_author(entry), entry.step, entry.ref
 
-        return heapq.nlargest(count, entries, estimate)
+        best: list[Entry] = []
+        places: Counter[str] = Counter()
+        for entry in sorted(entries, key=estimate, reverse=True):
+            places[entry.ref] += 1
+            if places[entry.ref] <= _MOST_PLACES:
+                best.append(entry)
+                if len(best) == count:
+                    break
+        return best
 
     def _score_ref(self, ref: str) -> float:
         return self.by_words.get(ref, 0) + self._by_meaning.get(ref, 0)

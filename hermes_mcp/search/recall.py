@@ -48,7 +48,7 @@ def recall(
         return render_page(hits, lambda _: (), scope.session_id, (), offset or 0, size)
     parsed = parse_query(query)
     matches, meaning = match_words(parsed, scope), Meaning()
-    if indexer and not parsed.is_literal:
+    if indexer and not (parsed.is_literal or _STEP.fullmatch(query)):
         subject, seconds = parsed.omit(matches.speakers), settings.search.wait_seconds
         meaning = search_by_meaning(subject, scope, indexer, seconds, is_last=caller.ends_process)
     ranking = rank(parsed, scope, matches, meaning.nearness)

@@ -54,8 +54,8 @@ ABSENT = 0.5
 """How much a word that occurs nowhere counts towards that 1, as a share of the greatest rarity."""
 
 # Evidence that a later message returns to a hit.
-FIGURE, SMALL_FIGURE, NAME, SUBJECT, WORD = 2.25, 1.25, 2.0, 1.3, 0.8
-"""For each mark that both have. A small figure is under 100, and comes without its unit."""
+FIGURE, SMALL_FIGURE, NAME, SUBJECT, UNIT, WORD = 2.25, 1.25, 2.0, 1.3, 1.15, 0.8
+"""For each mark that both have. A small figure is a day, or under 100 and without its unit."""
 FEW_HOLDERS = 4
 """A mark that more messages have weighs less."""
 REVERSES, CHANGES, NEW_VALUE = 1.5, 0.75, 0.75

@@ -8,14 +8,14 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from hermes_mcp.arguments import SessionId
 from hermes_mcp.errors import InputError
-from hermes_mcp.model.conversation import Original, make_ref
+from hermes_mcp.model.conversation import Original, Repeat, make_ref
 from hermes_mcp.model.memory import Memory
 from hermes_mcp.model.versions import Pruning
 from hermes_mcp.store.protocol import Damage, Database, DumpedVersion, SessionDump
 
-FORMAT_VERSION = 3
-"""Version 2 adds a layout's caps and carried steps, and 3 a memory's present, speakers, dates and relayed
-words. A session is written in the oldest version that holds all of it."""
+FORMAT_VERSION = 4
+"""Version 2 adds a layout's caps and carried steps, 3 a memory's present, speakers, dates and relayed words,
+and 4 repeats. A session is written in the oldest version that holds all of it."""
 
 
 class _Export(BaseModel):
@@ -31,6 +31,7 @@ class _Export(BaseModel):
     pruning: Pruning | None
     versions: list[DumpedVersion]
     originals: list[Original]
+    repeats: list[Repeat] = []
 
 
 def export_session(
@@ -46,6 +47,8 @@ def export_session(
 
 
 def _choose_version(dump: SessionDump) -> int:
+    if dump.repeats:
+        return 4
     if any(_needs_version_3(version.memory) for version in dump.versions):
         return 3
     coverages = [version.header.coverage for version in dump.versions if version.header.coverage]
@@ -71,7 +74,13 @@ def import_session(database: Database, owner: str, document: bytes) -> str:
     """Store an export under its own id, which its summaries' markers name, and return that."""
     export = _parse(document)
     dump = SessionDump(
-        export.session_id, export.goal, export.created_at, export.pruning, export.versions, export.originals
+        export.session_id,
+        export.goal,
+        export.created_at,
+        export.pruning,
+        export.versions,
+        export.originals,
+        export.repeats,
     )
     if not database.restore_session(owner, dump):
         raise InputError(f"Session {export.session_id!r} exists. To replace it, delete it first.")
@@ -113,3 +122,7 @@ def _check_consistency(export: _Export) -> None:
         # Sessions share originals by ref, so a changed text would stand in for the true one everywhere.
         if original.ref != make_ref(original.text):
             raise InputError(f"The export is damaged: the text of {original.ref!r} was changed.")
+    refs = {original.ref for original in export.originals}
+    for repeat in export.repeats:
+        if repeat.ref not in refs or not 0 <= repeat.step < 2**32:
+            raise InputError(f"The export is damaged: a repeat of {repeat.ref!r} has no original or no step.")

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol
 
 from hermes_mcp.errors import NotFoundError
-from hermes_mcp.model.conversation import Kind, Original
+from hermes_mcp.model.conversation import Kind, Original, Repeat
 from hermes_mcp.model.memory import Memory
 from hermes_mcp.model.versions import Pruning, Version
 
@@ -55,6 +55,8 @@ class Session:
     """Those of damaged originals too."""
     damaged_versions: Mapping[int, VersionPart] = field(default_factory=dict)
     """The greatest loss of each, by number."""
+    last_steps: Mapping[Kind, int] = field(default_factory=dict)
+    """The highest step at which it has an original or a repeat of each kind."""
 
     def find_readable_version(self) -> int:
         """Find the newest version whose summary can be read. If there is none, the newest."""
@@ -102,10 +104,12 @@ class Commit:
     """It replaces the stored one. A new version without one clears that."""
     known_refs: int = 0
     """How many refs the session had when the call read it."""
+    repeats: Sequence[Repeat] = ()
+    """Of originals that the session holds, or gets with this commit."""
 
 
 class Entry(NamedTuple):
-    """Where a searchable original stands in a session. It lacks the text."""
+    """A place where a searchable original stands in a session: its first, or a repeat. It lacks the text."""
 
     ref: str
     session_id: str
@@ -156,6 +160,7 @@ class SessionDump:
     pruning: Pruning | None
     versions: list[DumpedVersion]
     originals: list[Original]
+    repeats: Sequence[Repeat] = ()
     damage: Sequence[Damage] = ()
     """What it lacks. A damaged version is there as its stand-in, with what `read_version` gives."""
 

@@ -238,11 +238,20 @@ async def test_while_the_model_downloads_it_is_by_words_and_says_so(served):
     await archive(*STORY)
 
     heading, first, *_ = await ask("allergy")
-    assert "By words alone: the model is being downloaded" in heading and FACT in first
+    assert "By words alone: the model is not downloaded yet" in heading and FACT in first
 
     served.is_open.set()
     await wait_for_vectors(Compactor(), "s")
     assert FACT in (await ask(QUESTION))[1]
+
+
+def test_doctor_says_that_a_download_failed(tmp_path, monkeypatch):
+    with hub(tmp_path / "nothing") as server:
+        monkeypatch.setenv("HF_ENDPOINT", server.url)
+        monkeypatch.setenv("HERMES_MCP_SEARCH__MODEL", "owner/empty")
+        report = run("doctor")
+    assert report.exit_code == 1
+    assert "download from the Hugging Face hub failed: it has no ONNX weights" in report.stdout
 
 
 def test_doctor_downloads_the_model_once(served):

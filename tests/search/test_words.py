@@ -34,6 +34,10 @@ in_any_scope = pytest.mark.parametrize("scope", ["s", "*"])
         ("Какая цена?", "Цену подняли вдвое."),
         ("talossa", "Talo on myyty."),
         ("kitaplarımız", "Kitap masada."),
+        ("4000", "It costs 4,000."),
+        ("4.000", "It costs 4000."),
+        ("Mueller", "Frag Herrn Müller."),
+        ("елка", "Ёлка стоит в зале."),
         ("ball", "He plays basketball."),
         ("sesame-free", "No sesame for me."),
     ],
@@ -142,7 +146,7 @@ async def test_a_persons_words_outrank_boilerplate_which_is_shown_once(scope):
 
     assert "no new servers" in blocks[1]
     [notices] = [block for block in blocks if "Token budget" in block]
-    assert re.search(r"\(similar at steps [\d, ]+ and in \d+ more\)", notices)
+    assert re.search(r"\(variants at steps [\d, ]+ and in \d+ other places\)", notices)
     assert "the host" in blocks[place_of("Mind the budget", blocks)]
 
 
@@ -155,7 +159,7 @@ async def test_a_changed_value_is_no_copy():
 
     versions = [block for block in await ask("timeout") if "timeout" in block]
     assert sorted(re.search(r"timeout = (\d+)", block)[1] for block in versions) == ["30", "60"]
-    assert any(re.match(r"\d\. step 4, .* \(similar at step 3\)\n", block) for block in versions)
+    assert any(re.match(r"\d\. step 4, .* \(variants at step 3\)\n", block) for block in versions)
     page = "".join(await ask("north gate"))
     assert "at 5." in page and "at 6." in page
 
@@ -193,3 +197,34 @@ async def test_pages_together_show_every_hit():
         pages, more = pages + page, re.search(r"offset=(\d+)", page)
         offset = more and int(more[1])
     assert all(text in pages for text in said)
+
+
+@pytest.mark.parametrize(
+    ("one", "other"), [("Write it in C++.", "Write it in C#."), ("Shift by -5.", "Shift by +5.")]
+)
+async def test_messages_that_differ_in_a_sign_are_no_copies(one, other):
+    await archive(user(one), *small_talk(3), user(other))
+    blocks = await ask(one)
+    assert place_of(one, blocks) == 1 and other in "".join(blocks)
+
+
+async def test_one_failure_is_not_hidden_among_many_successes():
+    log = (
+        "Deploying the billing service, build {}\nimage pulled from the usual place with no delay\nresult: {}"
+    )
+    runs = [log.format(number, "FAILED" if number == 3 else "succeeded") for number in range(9)]
+    await archive(user("Go."), *(reply("", call("deploy", text, build=at)) for at, text in enumerate(runs)))
+    page = "".join(await ask("billing service"))
+    assert (page.count("FAILED"), page.count("succeeded")) == (1, 1)
+
+
+async def test_a_phrase_in_quotes_is_exact():
+    await archive(
+        user("The pool is exhausted."), reply("", call("run", "Error: pool exhausted", command="up"))
+    )
+    assert "Error: pool exhausted" in (await ask('"pool exhausted"'))[1]
+
+
+async def test_a_speakers_name_alone_is_no_hit():
+    await archive({"role": "user", "name": "Ines", "content": "Hello."}, *small_talk(2))
+    assert '"name"' not in "".join(await ask("Ines"))

@@ -30,6 +30,7 @@ SESSION = "lease-bug"
 PIN = "Never restart the queue on a Friday."
 FITTED_SESSION = "big-paste"
 OPEN_SESSION = "open-work"
+REPEATING_SESSION = "same-again"
 LONG_SESSION = "long-log"
 LONG_TEXTS = ["renewLease 設定 failed\n" * 7_000 + "lastLine", f"before {'aGVsbG8gd29y/Gx+' * 200} after"]
 """One that is stored in pieces, and one with a blob that is not indexed."""
@@ -105,14 +106,30 @@ def _make_open_work():
     return [{**messages[0], "name": "Ines"}, *messages[1:]]
 
 
+def _make_repeats():
+    ines, tom = ({"role": "user", "name": name, "content": "I am vegetarian."} for name in ("Ines", "Tom"))
+    return [ines, *spell("openai", *work(3)), tom, *spell("openai", reply("Noted."))]
+
+
 def _write_export(path):
     """Version 1 holds the session that `_fill` made, and each later one a session with its new fields."""
     with tempfile.TemporaryDirectory() as home:
         if path.name == "session-v1.json":
             session, _ = SESSION, asyncio.run(_fill(home))
         else:
-            open_work = {"session_id": OPEN_SESSION, "messages": _make_open_work(), "tail_tokens": 0}
-            arguments = make_fitted_call() if path.name == "session-v2.json" else open_work
+            arguments = {
+                "session-v2.json": make_fitted_call(),
+                "session-v3.json": {
+                    "session_id": OPEN_SESSION,
+                    "messages": _make_open_work(),
+                    "tail_tokens": 0,
+                },
+                "session-v4.json": {
+                    "session_id": REPEATING_SESSION,
+                    "messages": _make_repeats(),
+                    "tail_tokens": 0,
+                },
+            }[path.name]
             session = asyncio.run(Compactor(home).compress_context(**arguments)).session_id
         document = export_session(open_database(Path(home)), LOCAL_OWNER, session) + "\n"
         path.write_text(document, encoding="utf-8")

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from hermes_mcp import NotFoundError, StoreError
-from hermes_mcp.model.conversation import make_ref
+from hermes_mcp.model.conversation import Repeat, make_ref
 from hermes_mcp.model.versions import Edge, Pruning
 from hermes_mcp.store.protocol import (
     LOCAL_OWNER,
@@ -195,6 +195,31 @@ def test_a_message_gains_its_speakers_name_and_keeps_it(store):
     for source, step in [("", 1), ("Bob", 5), ("Ada", 1), ("Eve", 1), ("", 1)]:
         store.commit("work", Commit([replace(said, source=source, step=step)]))
     assert [entry.source for entry in store.list_entries("work")] == ["Ada"]
+
+
+def test_a_repeat_is_one_more_place_of_an_original_and_moves_and_goes_with_its_session(database, store):
+    ref = make_ref("No.")
+    repeats = [
+        Repeat(ref, "user", "Tom", 7),
+        Repeat(ref, "user", "", 1),
+        Repeat(make_ref("stray"), "user", "", 9),
+    ]
+    for _ in range(2):
+        put(store, "work", "No.", repeats=repeats)
+
+    entries = store.list_entries("work")
+    assert [(entry.kind, entry.source, entry.step) for entry in entries[1:]] == [("user", "Tom", 7)]
+    assert sorted(store.find_entries([ref])) == entries
+    assert store.read_session("work").last_steps == {"result": 1, "user": 7}
+
+    dump = database.dump_session(store.owner, "work")
+    database.delete_sessions(store.owner, ["work"])
+    put(store, "work", "No.")
+    database.restore_session("token:bob", dump)
+    assert (store.list_entries("work"), database.open_store("token:bob").list_entries("work")) == (
+        entries[:1],
+        entries,
+    )
 
 
 def test_entries_are_listed_in_order_and_found_in_the_newest_session(store):

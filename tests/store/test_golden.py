@@ -17,6 +17,7 @@ from tests.store.make_golden import (
     LONG_TEXTS,
     OPEN_SESSION,
     PIN,
+    REPEATING_SESSION,
     SESSION,
     VECTORS,
     make_fitted_call,
@@ -103,6 +104,17 @@ def test_its_long_texts_and_cached_replies_are_whole(database, store):
     assert sorted(store.read_texts([make_ref(text) for text in LONG_TEXTS]).values()) == sorted(LONG_TEXTS)
     assert found(store, "lastLine") == LONG_TEXTS[:1]
     assert store.read_reply(LONG_SESSION, "part") == "half done"
+
+
+@pytest.mark.parametrize("source", ["store", "export"])
+async def test_its_repeats_keep_their_places_and_speakers(database, source):
+    export = (GOLDEN / "session-v4.json").read_bytes()
+    from_fourth_store(database) if source == "store" else import_session(database, LOCAL_OWNER, export)
+
+    assert json.loads(export_session(database, LOCAL_OWNER, REPEATING_SESSION)) == json.loads(export)
+    assert '1. step 5, user "Tom"' in await Compactor().recall(
+        query="Is Tom vegetarian?", session_id=REPEATING_SESSION
+    )
 
 
 def test_its_vectors_are_whole(database, store):

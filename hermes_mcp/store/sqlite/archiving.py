@@ -12,7 +12,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 
 from hermes_mcp.errors import StoreError
-from hermes_mcp.model.conversation import Original
+from hermes_mcp.model.conversation import Original, Repeat
 from hermes_mcp.store.sqlite.batches import execute_over, split_batches
 from hermes_mcp.store.sqlite.connections import Connections, Turns
 from hermes_mcp.store.sqlite.encoding import pack, unpack
@@ -52,9 +52,10 @@ def archive(
     owner: str,
     originals: Iterable[Original],
     mentioned: Collection[str],
+    repeats: Sequence[Repeat],
     write_session: Callable[[sqlite3.Connection], int],
 ) -> None:
-    """Store or mend originals, and give them and the `mentioned` ones to a session.
+    """Store or mend originals, and give them, the `mentioned` ones and the `repeats` to a session.
 
     `write_session` runs once, in the last transaction, and returns the session's key.
     """
@@ -71,7 +72,9 @@ def archive(
                 with turns.take():
                     add_pieces(connection, owner, last_batch)
                     if _are_stored(connection, owner, needs.pieces):
-                        _hold(connection, owner, write_session(connection), by_ref.values(), mentioned)
+                        session = write_session(connection)
+                        _hold(connection, owner, session, by_ref.values(), mentioned)
+                        _add_repeats(connection, owner, session, repeats)
                         return
     raise StoreError("The originals were removed while they were being stored. Call again.")
 
@@ -183,4 +186,15 @@ def _hold(
         f"""INSERT OR IGNORE INTO appearances SELECT ?, original, kind, source, step FROM appearances
         WHERE original IN (SELECT id {BY_REFS})""",
         [session, owner, json.dumps(list(mentioned))],
+    )
+
+
+def _add_repeats(connection: sqlite3.Connection, owner: str, session: int, repeats: Sequence[Repeat]) -> None:
+    execute_over(
+        connection,
+        f"""INSERT OR IGNORE INTO repeats SELECT session, id, column2, column3, column4 FROM {_WITH_ORIGINALS}
+        CROSS JOIN appearances ON session = ? AND original = id AND step != column2""",
+        [(each.ref, each.step, each.kind, each.source) for each in repeats],
+        owner,
+        session,
     )

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 from hermes_mcp.errors import StoreError
-from hermes_mcp.model.conversation import Original
+from hermes_mcp.model.conversation import Original, Repeat
 from hermes_mcp.model.versions import Pruning
 from hermes_mcp.store.protocol import (
     LOCAL_OWNER,
@@ -108,10 +108,17 @@ class SqliteDatabase:
                     damage.append(Damage(owner, session_id, "original", ref))
                 else:
                     originals.append(Original(ref, text, *rest))
+            rows = connection.execute(
+                """SELECT ref, kind, source, step FROM repeats JOIN originals ON id = original
+                WHERE session = ? ORDER BY step, ref""",
+                [key],
+            )
+            sound = {original.ref for original in originals}
+            repeats = [Repeat(*row) for row in rows if row[0] in sound]
         pruning = unpack_record(Pruning, packed_pruning)
         if pruning is None and packed_pruning is not None:
             damage.append(Damage(owner, session_id, "pruning"))
-        return SessionDump(session_id, goal, created_at, pruning, dumped, originals, damage)
+        return SessionDump(session_id, goal, created_at, pruning, dumped, originals, repeats, damage)
 
     def restore_session(self, owner: str, dump: SessionDump) -> bool:
         if self.open_store(owner).read_session(dump.session_id).exists:
@@ -135,7 +142,7 @@ class SqliteDatabase:
             return key
 
         try:
-            archive(self.connections, owner, dump.originals, (), write_session)
+            archive(self.connections, owner, dump.originals, (), dump.repeats, write_session)
         except _NameTakenError:
             return False
         return True

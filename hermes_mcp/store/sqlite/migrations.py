@@ -124,7 +124,7 @@ def m003_present_speakers_and_dates(db: Database) -> None:
 
 
 @migrations()
-def m004_vectors(db: Database) -> None:
+def m004_vectors_and_repeats(db: Database) -> None:
     _run(
         db,
         4,
@@ -135,4 +135,13 @@ def m004_vectors(db: Database) -> None:
             checksum INTEGER NOT NULL,
             body BLOB NOT NULL,
             PRIMARY KEY (original, model))""",
+        # The key's columns come first, or the integrity check of SQLite 3.40 finds nulls that are not there.
+        """CREATE TABLE repeats (
+            session INTEGER NOT NULL,
+            original INTEGER NOT NULL,
+            step INTEGER NOT NULL,
+            kind TEXT NOT NULL,
+            source TEXT NOT NULL,
+            PRIMARY KEY (session, original, step),
+            FOREIGN KEY (session, original) REFERENCES appearances ON DELETE CASCADE) WITHOUT ROWID""",
     )

@@ -26,9 +26,12 @@ from hermes_mcp.store.sqlite.connections import Connections
 from hermes_mcp.store.sqlite.encoding import pack, pack_record, unpack, unpack_record
 from hermes_mcp.store.sqlite.index import Scope
 
+_PLACE_TABLES = ("appearances", "repeats")
+_PLACES = " UNION ALL ".join(
+    f"SELECT original, kind, source, step FROM {table} WHERE session = :key" for table in _PLACE_TABLES
+)
+_LAST_STEPS = f"SELECT kind, max(step) FROM ({_PLACES}) GROUP BY kind"
 _ENTRY = "ref, name, kind, source, step, tokens"
-_FROM_SESSIONS = """FROM sessions CROSS JOIN appearances ON session = sessions.id
-    CROSS JOIN originals ON originals.id = original AND searchable"""
 
 
 class SqliteStore:
@@ -54,6 +57,7 @@ class SqliteStore:
                 pruning=unpack_record(Pruning, pruning),
                 refs={row[0] for row in refs},
                 damaged_versions=damaged,
+                last_steps=dict(connection.execute(_LAST_STEPS, {"key": key})),
             )
 
     def list_sessions(self, limit: int | None = None) -> list[SessionListing]:
@@ -118,7 +122,8 @@ class SqliteStore:
                 connection.execute("UPDATE sessions SET pruning = ? WHERE id = ?", [pruning, key])
             return key
 
-        archive(self._connections, self.owner, commit.originals, {*commit.mentioned, *shown}, write_session)
+        mentioned = {*commit.mentioned, *shown}
+        archive(self._connections, self.owner, commit.originals, mentioned, commit.repeats, write_session)
 
     def read_reply(self, session_id: str, key: str) -> str | None:
         with self._connections.read() as connection:
@@ -154,13 +159,17 @@ class SqliteStore:
         return entries[:limit]
 
     def find_entries(self, refs: Collection[str]) -> list[Entry]:
-        query = f"""SELECT {_ENTRY} FROM originals
-            CROSS JOIN appearances ON original = originals.id
+        query = " UNION ALL ".join(
+            f"""SELECT {_ENTRY} FROM originals
+            CROSS JOIN {table} ON original = originals.id
                 AND session = (SELECT max(session) FROM appearances WHERE original = originals.id)
             CROSS JOIN sessions ON sessions.id = session
-            WHERE originals.owner = ? AND ref IN (SELECT value FROM json_each(?)) AND searchable"""
+            WHERE originals.owner = :owner AND ref IN (SELECT value FROM json_each(:refs)) AND searchable"""
+            for table in _PLACE_TABLES
+        )
         with self._connections.read() as connection:
-            return list(map(Entry._make, connection.execute(query, [self.owner, json.dumps(list(refs))])))
+            rows = connection.execute(query, {"owner": self.owner, "refs": json.dumps(list(refs))})
+            return list(map(Entry._make, rows))
 
     def read_vectors(self, model: str, refs: Collection[str]) -> dict[str, bytes]:
         with self._connections.read() as connection:
@@ -218,5 +227,6 @@ def _append_version(connection: sqlite3.Connection, key: int, version: versions.
 
 
 def _list_entries(connection: sqlite3.Connection, key: int | None) -> list[Entry]:
-    query = f"SELECT {_ENTRY} {_FROM_SESSIONS} WHERE sessions.id = ? ORDER BY step, original"
-    return list(map(Entry._make, connection.execute(query, [key])))
+    query = f"""SELECT {_ENTRY} FROM ({_PLACES}) CROSS JOIN sessions ON sessions.id = :key
+        CROSS JOIN originals ON originals.id = original AND searchable ORDER BY step, original"""
+    return list(map(Entry._make, connection.execute(query, {"key": key})))
