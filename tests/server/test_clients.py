@@ -84,6 +84,7 @@ def test_the_inspector_lists_and_calls_the_tools(server, transport, tmp_path):
 
     if transport == "stdio":
         target = [Path(COMMAND[0]).with_name("hermes-mcp"), "-e", f"HERMES_MCP_HOME={tmp_path}"]
+        target += ["-e", "HERMES_MCP_SEARCH__BY_MEANING=false"]
     else:
         target = [server.url + ROUTES[transport], "--transport", transport]
     names = [tool["name"] for tool in inspect("--method", "tools/list")["tools"]]

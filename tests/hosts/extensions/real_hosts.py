@@ -30,6 +30,7 @@ class Machine:
         (root / "tmp").mkdir()
         path = f"{Path(shutil.which('node') or '/usr/bin/node').parent}:/usr/bin:/bin"
         self.env = {"PATH": path, "HOME": str(home), "TMPDIR": str(root / "tmp"), "LANG": "C.UTF-8"}
+        self.configure("")
 
     def run(self, *arguments):
         """Our own command. Only it is told where the state is: `install` has to pass that on."""
@@ -40,8 +41,9 @@ class Machine:
         return done.stdout
 
     def configure(self, text):
+        """Write our settings. Search by meaning is off here, since a host passes on few variables."""
         self.state.mkdir(exist_ok=True)
-        (self.state / "config.toml").write_text(text)
+        (self.state / "config.toml").write_text(f"{text}\n[search]\nby_meaning = false\n")
 
     def write_report(self, number):
         """About 6,000 tokens, with one fact in the middle that no summary would keep."""
