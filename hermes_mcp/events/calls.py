@@ -11,7 +11,7 @@ from hermes_mcp.text.language import fit_line
 _CD_PREFIX = re.compile(r"(?:cd\s+\S+\s*(?:&&|;)\s*)+")
 _PREFIX_CHARS = 4_000
 _DEEP_PATH = re.compile(r"(?<![\w:/])/(?:[\w.@-]+/){3,}([\w.@-]+/[\w.@-]+/[\w.@-]+)")
-OUR_PAGE = re.compile(r"\d+ hits, best first, in |No original matches in |<context_summary ")
+OUR_PAGE = re.compile(r"\d+ hits?, best first, in |No original matches in |<context_summary ")
 """How the answers of `recall` and `get_summary` open."""
 _OUR_COMMON_NAMES = (("recall",), ("get", "summary"))
 

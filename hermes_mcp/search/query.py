@@ -26,7 +26,7 @@ _IDENTIFIER = re.compile(
 _FEW_PLAIN_WORDS = re.compile(r"[^\W\d_]+(?: [^\W\d_]+){0,2}[?？]?")
 _NUMBER = re.compile(r"[1-9]\d{3,8}|[1-9]\d{0,2}(?:[,.]\d{3}){1,2}")
 _SPELLINGS = (("ß", "ss"), ("ä", "ae"), ("ö", "oe"), ("ü", "ue"), ("ё", "е"))
-_QUOTED = re.compile(r'"([^"]*\w[^"]*)"')
+_QUOTED = re.compile(r'["“„«]([^"“”«»]*\w[^"“”«»]*)["”“»]')
 _ROLE = re.compile(r"\bthe (user|assistant)\b")
 _SHORTEST_STEM = 4
 

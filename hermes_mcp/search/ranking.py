@@ -16,14 +16,12 @@ from hermes_mcp.search.excerpts import cut_around, find_densest, lower_in_place
 from hermes_mcp.search.hits import Exactness, Hit
 from hermes_mcp.search.matching import Matches, find_containing
 from hermes_mcp.search.query import Query
-from hermes_mcp.search.scope import SPOKEN, Scope
+from hermes_mcp.search.scope import MOST_PLACES, SPOKEN, Scope
 from hermes_mcp.search.surroundings import share_scores
 from hermes_mcp.store.protocol import Entry
 
 _SCORED, _GIVERS, _READ = 300, 100, 50
 """How many originals are placed in their sessions, pass on their scores, and are read for an excerpt."""
-_MOST_PLACES = 4
-"""Of one text, which would else crowd out the others."""
 _BARE_NAME = re.compile(r'\{"name": "[^"]*"\}')
 """All that is left over of a message with a named speaker."""
 _EXACT_FIRST = 3
@@ -119,7 +117,7 @@ class _Scorer:
         places: Counter[str] = Counter()
         for entry in sorted(entries, key=estimate, reverse=True):
             places[entry.ref] += 1
-            if places[entry.ref] <= _MOST_PLACES:
+            if places[entry.ref] <= MOST_PLACES:
                 best.append(entry)
                 if len(best) == count:
                     break

@@ -9,6 +9,8 @@ from hermes_mcp.store.protocol import Entry, Phrase, Store
 SPOKEN: frozenset[Kind] = frozenset({"user", "assistant"})
 WRITTEN: frozenset[Kind] = SPOKEN | {"notes"}
 """The prose of the user and of the assistant."""
+MOST_PLACES = 5
+"""How many places of one text are hits. More would crowd out the other texts."""
 
 _NEWEST_ENTRIES = 1_000
 _SKIMMED_TOKENS, _SKIMMED_TOKENS_OF_ALL = 200_000, 40_000
@@ -42,7 +44,7 @@ class Scope:
 
     def find_entries(self, refs: Collection[str]) -> list[Entry]:
         if self.session_id is None:
-            return self.store.find_entries(refs)
+            return self.store.find_entries(refs, MOST_PLACES)
         return [entry for entry in self.sample if entry.ref in refs]
 
     def find_holders(self, phrases: Collection[Phrase]) -> dict[Phrase, set[str]]:

@@ -238,8 +238,8 @@ class Store(Protocol):
     def list_newest_entries(self, limit: int) -> list[Entry]:
         """List the searchable originals of all sessions, from the last step of the last one changed."""
 
-    def find_entries(self, refs: Collection[str]) -> list[Entry]:
-        """Find where each searchable original stands in the newest session that holds it."""
+    def find_entries(self, refs: Collection[str], sessions: int) -> list[Entry]:
+        """Find where each searchable original stands in so many of the newest `sessions` that hold it."""
 
     def read_vectors(self, model: str, refs: Collection[str]) -> dict[str, bytes]:
         """Return what a model made of each of these originals, unless that is missing or damaged."""

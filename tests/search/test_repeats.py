@@ -1,5 +1,7 @@
 """A text that comes again is stored once, and found in each of its places."""
 
+import re
+
 import pytest
 
 from hermes_mcp import Compactor
@@ -45,6 +47,29 @@ async def test_a_result_that_comes_back_is_shown_at_its_last_step():
         "> command: pytest",
         "> 9 passed",
     ]
+
+
+async def test_calls_of_one_step_that_answer_alike_each_have_their_result():
+    calls = [call("bash", "inactive (dead)", command=f"is-active {name}") for name in ("postgres", "redis")]
+    await archive(user("Go."), reply("", *calls))
+    blocks = await ask("redis")
+    assert "step 2, result of bash(is-active redis)" in blocks[place_of("> inactive (dead)", blocks)]
+
+
+async def test_a_search_of_all_finds_the_same_words_of_each_speaker():
+    for name in ("Ines", "Tom"):
+        await archive({"role": "user", "name": name, "content": "I am vegan."}, session_id=name.lower())
+    blocks = await ask("Is Ines vegan?", session_id="*")
+    assert blocks[1].startswith('1. session "ines", step 1, user "Ines"')
+    assert blocks[2].startswith('2. session "tom", step 1, user "Tom"')
+
+
+@pytest.mark.parametrize(("times", "more"), [(4, ""), (5, " and elsewhere"), (30, " and elsewhere")])
+async def test_a_page_says_when_it_does_not_name_every_place(times, more):
+    await archive(
+        *(turn for at in range(times) for turn in (user("Water the ficus."), *small_talk(3, 3 * at)))
+    )
+    assert re.search(rf"\(the same at steps \d+, \d+, \d+{more}\)", (await ask("ficus"))[1])
 
 
 @pytest.mark.parametrize("archive_setting", ["everything", "what_leaves"])

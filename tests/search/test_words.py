@@ -146,7 +146,7 @@ async def test_a_persons_words_outrank_boilerplate_which_is_shown_once(scope):
 
     assert "no new servers" in blocks[1]
     [notices] = [block for block in blocks if "Token budget" in block]
-    assert re.search(r"\(variants at steps [\d, ]+ and in \d+ other places\)", notices)
+    assert re.search(r"\(variants at steps [\d, ]+ and elsewhere\)", notices)
     assert "the host" in blocks[place_of("Mind the budget", blocks)]
 
 
@@ -218,11 +218,12 @@ async def test_one_failure_is_not_hidden_among_many_successes():
     assert (page.count("FAILED"), page.count("succeeded")) == (1, 1)
 
 
-async def test_a_phrase_in_quotes_is_exact():
+@pytest.mark.parametrize("quotes", ['""', "“”", "„“", "«»"])
+async def test_a_phrase_in_quotes_is_exact(quotes):
     await archive(
         user("The pool is exhausted."), reply("", call("run", "Error: pool exhausted", command="up"))
     )
-    assert "Error: pool exhausted" in (await ask('"pool exhausted"'))[1]
+    assert "Error: pool exhausted" in (await ask("pool exhausted".join(quotes)))[1]
 
 
 async def test_a_speakers_name_alone_is_no_hit():

@@ -90,7 +90,7 @@ def test_an_owner_sees_nothing_of_another(database, store):
         None,
     )
     assert other.find_holders([Phrase("walrus")], None) == {Phrase("walrus"): set()}
-    assert (other.find_entries([ref]), other.list_entries("work"), other.list_newest_entries(9)) == (
+    assert (other.find_entries([ref], 1), other.list_entries("work"), other.list_newest_entries(9)) == (
         [],
         [],
         [],
@@ -201,7 +201,7 @@ def test_a_repeat_is_one_more_place_of_an_original_and_moves_and_goes_with_its_s
     ref = make_ref("No.")
     repeats = [
         Repeat(ref, "user", "Tom", 7),
-        Repeat(ref, "user", "", 1),
+        Repeat(ref, "result", original("No.").source, 1),
         Repeat(make_ref("stray"), "user", "", 9),
     ]
     for _ in range(2):
@@ -209,7 +209,7 @@ def test_a_repeat_is_one_more_place_of_an_original_and_moves_and_goes_with_its_s
 
     entries = store.list_entries("work")
     assert [(entry.kind, entry.source, entry.step) for entry in entries[1:]] == [("user", "Tom", 7)]
-    assert sorted(store.find_entries([ref])) == entries
+    assert sorted(store.find_entries([ref], 1)) == entries
     assert store.read_session("work").last_steps == {"result": 1, "user": 7}
 
     dump = database.dump_session(store.owner, "work")
@@ -230,8 +230,9 @@ def test_entries_are_listed_in_order_and_found_in_the_newest_session(store):
     assert [entry.step for entry in store.list_entries("old")] == [2, 5, 9]
     newest = [(entry.session_id, entry.step) for entry in store.list_newest_entries(3)]
     assert newest == [("new", 1), ("old", 9), ("old", 5)]
-    placed = store.find_entries([make_ref("early"), make_ref("late"), make_ref("never stored")])
+    placed = store.find_entries([make_ref("early"), make_ref("late"), make_ref("never stored")], 1)
     assert {(entry.session_id, entry.step) for entry in placed} == {("new", 1), ("old", 9)}
+    assert {entry.session_id for entry in store.find_entries([make_ref("early")], 2)} == {"new", "old"}
 
 
 def test_a_pruning_lasts_until_a_version_comes_without_it(store):

@@ -193,8 +193,8 @@ def _add_repeats(connection: sqlite3.Connection, owner: str, session: int, repea
     execute_over(
         connection,
         f"""INSERT OR IGNORE INTO repeats SELECT session, id, column2, column3, column4 FROM {_WITH_ORIGINALS}
-        CROSS JOIN appearances ON session = ? AND original = id AND step != column2""",
-        [(each.ref, each.step, each.kind, each.source) for each in repeats],
+        CROSS JOIN appearances ON session = ? AND original = id AND (step, source) != (column2, column3)""",
+        [(each.ref, each.step, each.source, each.kind) for each in repeats],
         owner,
         session,
     )

@@ -110,7 +110,7 @@ class SqliteDatabase:
                     originals.append(Original(ref, text, *rest))
             rows = connection.execute(
                 """SELECT ref, kind, source, step FROM repeats JOIN originals ON id = original
-                WHERE session = ? ORDER BY step, ref""",
+                WHERE session = ? ORDER BY step, ref, source""",
                 [key],
             )
             sound = {original.ref for original in originals}

@@ -140,8 +140,8 @@ def m004_vectors_and_repeats(db: Database) -> None:
             session INTEGER NOT NULL,
             original INTEGER NOT NULL,
             step INTEGER NOT NULL,
-            kind TEXT NOT NULL,
             source TEXT NOT NULL,
-            PRIMARY KEY (session, original, step),
+            kind TEXT NOT NULL,
+            PRIMARY KEY (session, original, step, source),
             FOREIGN KEY (session, original) REFERENCES appearances ON DELETE CASCADE) WITHOUT ROWID""",
     )

@@ -158,18 +158,19 @@ class SqliteStore:
                     break
         return entries[:limit]
 
-    def find_entries(self, refs: Collection[str]) -> list[Entry]:
+    def find_entries(self, refs: Collection[str], sessions: int) -> list[Entry]:
         query = " UNION ALL ".join(
             f"""SELECT {_ENTRY} FROM originals
-            CROSS JOIN {table} ON original = originals.id
-                AND session = (SELECT max(session) FROM appearances WHERE original = originals.id)
+            CROSS JOIN {table} ON original = originals.id AND session IN (
+                SELECT session FROM appearances WHERE original = originals.id
+                ORDER BY session DESC LIMIT :sessions)
             CROSS JOIN sessions ON sessions.id = session
             WHERE originals.owner = :owner AND ref IN (SELECT value FROM json_each(:refs)) AND searchable"""
             for table in _PLACE_TABLES
         )
+        values = {"owner": self.owner, "refs": json.dumps(list(refs)), "sessions": sessions}
         with self._connections.read() as connection:
-            rows = connection.execute(query, {"owner": self.owner, "refs": json.dumps(list(refs))})
-            return list(map(Entry._make, rows))
+            return list(map(Entry._make, connection.execute(query, values)))
 
     def read_vectors(self, model: str, refs: Collection[str]) -> dict[str, bytes]:
         with self._connections.read() as connection:
