@@ -108,9 +108,10 @@ class _Archive:
         """
         is_known = passage.ref in self._held or passage.ref in self._new
         is_carried = position < self._position.first_chained  # over a cut, and so not said again
-        step = self._number(position) if is_known and not is_carried and passage.kind in _REPEATED else -1
-        if step > self._last_steps.get(passage.kind, -1):
-            self._repeats.append(Repeat(passage.ref, passage.kind, _label(passage, call), step))
+        if is_known and not is_carried and passage.kind in _REPEATED:
+            step = self._number(position)
+            if step > self._last_steps.get(passage.kind, -1):
+                self._repeats.append(Repeat(passage.ref, passage.kind, _label(passage, call), step))
         self.add(passage, position, call)
 
     def _number(self, position: int) -> int:

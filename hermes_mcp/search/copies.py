@@ -31,20 +31,21 @@ def merge_copies(ranked: Iterable[Hit]) -> list[Hit]:
     In prose one word or sign can turn the sense, so a message is a copy only if its author said just that.
     """
     order = {hit: place for place, hit in enumerate(ranked)}
-    said: dict[tuple[object, ...], list[Hit]] = {}
+    said = _group_by(_identify_saying, (hit for hit in order if hit.entry.kind in WRITTEN))
     printed: list[_Group] = []
-    for hit in order:
-        if hit.entry.kind in WRITTEN:
-            sentence = " ".join(hit.quote.lower().rstrip(".! \n").split())
-            said.setdefault((hit.entry.kind, hit.entry.source, hit.exactness, sentence), []).append(hit)
-            continue
+    for hit in (hit for hit in order if hit.entry.kind not in WRITTEN):
         words = set(_split_masked(hit.quote))
         group = next((group for group in printed if _resembles(group, hit, words)), None)
         if group is None:
             printed.append(group := _Group(words))
         group.hits.append(hit)
-    groups = [*said.values(), *(version for group in printed for version in _split_versions(group.hits))]
+    groups = [*said, *(version for group in printed for version in _split_versions(group.hits))]
     return [_represent(group) for group in sorted(groups, key=lambda group: order[group[0]])]
+
+
+def _identify_saying(hit: Hit) -> Hashable:
+    sentence = " ".join(hit.quote.lower().rstrip(".! \n").split())
+    return hit.entry.kind, hit.entry.source, hit.exactness, sentence
 
 
 def _resembles(group: _Group, hit: Hit, words: set[str]) -> bool:
@@ -64,13 +65,14 @@ def _split_masked(text: str) -> list[str]:
 def _split_versions(hits: list[Hit]) -> list[list[Hit]]:
     """Keep a few versions apart: a value or an outcome that changed is no copy. Many are boilerplate."""
     if len(hits) > 1:
-        for describe in (lambda hit: (_cut_line(hit), _list_near_words(hit)), _list_near_words):
+        near = {hit: _list_near_words(hit) for hit in hits}
+        for describe in (lambda hit: (_cut_line(hit), near[hit]), near.get):
             if len(versions := _group_by(describe, hits)) <= _FEW_VERSIONS:
                 return versions
     return [hits]
 
 
-def _group_by(describe: Callable[[Hit], Hashable], hits: list[Hit]) -> list[list[Hit]]:
+def _group_by(describe: Callable[[Hit], Hashable], hits: Iterable[Hit]) -> list[list[Hit]]:
     groups: dict[Hashable, list[Hit]] = {}
     for hit in hits:
         groups.setdefault(describe(hit), []).append(hit)

@@ -7,7 +7,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 
+from hermes_mcp.formats.speakers import read_user_text
 from hermes_mcp.search.query import Word
+from hermes_mcp.store.protocol import Entry
 
 WINDOW_CHARS = 520
 _MOST_OCCURRENCES = 25
@@ -79,6 +81,13 @@ def _list_accented() -> dict[str, str]:
         base = unicodedata.normalize("NFD", letter)[0]
         letters[base] = letters.get(base, "") + letter
     return letters
+
+
+def cut_typed(entry: Entry, text: str) -> str:
+    """Leave out what a host added to a user's message. Any other original stays whole."""
+    if entry.kind != "user" or "<" not in text:
+        return text
+    return "\n".join(passage.typed for passage in read_user_text(text))
 
 
 def cut_around(text: str, start: int, end: int) -> Excerpt:

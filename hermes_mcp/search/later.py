@@ -9,9 +9,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from itertools import accumulate
 
-from hermes_mcp.formats.speakers import read_user_text
 from hermes_mcp.search import weights
-from hermes_mcp.search.excerpts import Excerpt
+from hermes_mcp.search.excerpts import Excerpt, cut_typed
 from hermes_mcp.search.hits import Hit
 from hermes_mcp.search.marks import Mark, Statement, read_statement, spell, weigh_marks
 from hermes_mcp.search.query import Query
@@ -58,7 +57,7 @@ class _Prose:
     """A session's messages in order, joined so that one scan finds all that have a mark."""
 
     def __init__(self, texts: Mapping[Entry, str], subjects: list[str]) -> None:
-        self._texts = {entry: _cut_typed(entry, text) for entry, text in texts.items()}
+        self._texts = {entry: cut_typed(entry, text) or text for entry, text in texts.items()}
         self._subjects = subjects
         self._entries = sorted(texts, key=lambda entry: entry.step)
         self._steps = [entry.step for entry in self._entries]
@@ -205,13 +204,6 @@ class _Sentences:
         start = self._bounds[first]
         last = bisect_right(self._bounds, start + _QUOTED_CHARS) - 1
         return Excerpt(start, self._bounds[last], start), "".join(self._spelled[first:last])
-
-
-def _cut_typed(entry: Entry, text: str) -> str:
-    """Leave out what a host added to the user's message, which corrects nothing."""
-    if entry.kind != "user" or "<" not in text:
-        return text
-    return "\n".join(passage.typed for passage in read_user_text(text)) or text
 
 
 def _cut_statement(hit: Hit) -> str:

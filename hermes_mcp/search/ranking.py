@@ -8,11 +8,10 @@ from dataclasses import dataclass
 
 from hermes_mcp.events.calls import OUR_PAGE, is_our_tool
 from hermes_mcp.events.known import split_name
-from hermes_mcp.formats.speakers import read_user_text
 from hermes_mcp.search import weights
 from hermes_mcp.search.chunks import Nearness
 from hermes_mcp.search.copies import merge_copies
-from hermes_mcp.search.excerpts import cut_around, find_densest, lower_in_place
+from hermes_mcp.search.excerpts import cut_around, cut_typed, find_densest, lower_in_place
 from hermes_mcp.search.hits import Exactness, Hit
 from hermes_mcp.search.matching import Matches, find_containing
 from hermes_mcp.search.query import Query
@@ -170,11 +169,8 @@ def _find_verbatim(query: Query, text: str, lowered: str) -> int | None:
 
 def _find_author(entry: Entry, text: str, match: int) -> Entry:
     """Give a match to the host if it lies in what the host added to the user's message."""
-    if entry.kind != "user" or "<" not in text:
-        return entry
     line = text[match : match + 80].partition("\n")[0].partition("<")[0].strip()
-    is_typed = any(line in passage.typed for passage in read_user_text(text))
-    return entry if is_typed else entry._replace(kind="host", source="")
+    return entry if line in cut_typed(entry, text) else entry._replace(kind="host", source="")
 
 
 def _is_our_call(entry: Entry) -> bool:
