@@ -19,7 +19,7 @@ _DECODED_CHARS = 200_000
 _EDGE_CHARS = 600
 
 _STATUS = (
-    r"(?:(?:Process|Command|\[?The command|\[Command) (?:exited|failed|finished|completed) with )?"
+    r"(?:(?:Process|[(\[]?Command|\[?The command) (?:exited|failed|finished|completed) with )?"
     r"[(\[<]?(?:[Ee]xit(?:ed with)?[ _](?:[Cc]ode|status)|code|returncode)[:=>]? ?(?P<code>-?\d+)[^\n]{0,16}"
 )
 _FRAME = (
@@ -29,6 +29,7 @@ _FRAME = (
     r"|<(?:retrieval_status|task_id|task_type|status|timestamp)>)"
     r"[^\n]*+|(?:Error|Signal|Background PIDs): \(none\)|Stderr: \(empty\)|Process Group PGID: \S++"
     r"|(?:Output|OBSERVATION|Observation):|</?(?:output|stdout|stderr)>|bash-\$|\(no output\)|<no output>"
+    r"|\[stderr\]|\[showing lines \d[^\n]*+"
 )
 _ENVELOPE_LINE = re.compile(rf"[ \t]*+(?:Error: )?(?:{_STATUS}|{_FRAME})?\s*+")
 _HOST_BLOCK = re.compile(
@@ -53,13 +54,13 @@ _RELAY_ENDS = ("[/OUT-OF-BAND USER MESSAGE]", "</system-reminder>", "</feedback>
 _ERROR_HINTS = (
     "rror", "ERR", "xception", "FAIL", "fail", "fatal", "panic", "not found", "No such", "denied", "no match",
     "annot ", "timed out", ") test ", "● ", "[rejected]", "[remote rej", "E   ", "CONFLICT", "× ",
-    "went wrong:", "Segmentation",
+    "went wrong:", "Segmentation", "No module",
 )  # fmt: skip
 _ERROR_LINE = re.compile(
     r"^(?:E\s+|\*\* \(|Uncaught )?[\w.]*(?:Error|Exception)\b(?:[:)]| \[)|\b(?<!, )error(?: \w+|\[\w+\])?: "
     r"|^FAIL(?:ED)?\b|^(?:ERROR|fatal|panic|npm ERR!|npm error|CONFLICT)[: ]|^error\b"
     r"|: (?:command )?not found|No such file or dir|[Pp]ermission denied|panicked at|^--- FAIL"
-    r"|Command timed out|no matches found:"
+    r"|Command timed out|no matches found:|^\S+: No module named "
     r"|^\d+\) test |^● (?!Console)\w|^! \[(?:remote )?rejected\]|^E {3}\S|^make.*: \*\*\*|^× "
     r"|^\[ERROR\] \S|^BUILD FAILED|^\* What went wrong:|Segmentation fault"
 )

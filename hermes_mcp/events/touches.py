@@ -37,6 +37,7 @@ _SCRIPT_WRITE = re.compile(
 )
 _NAMED_PATH = re.compile(r"""\b(\w{1,40}+) ?= ?(?:pathlib\.)?Path\(['"]([^'"\n]++)['"]\)(?! ?[/.])""")
 _WRITTEN_NAME = re.compile(r"\b(\w{1,40}+)\.write_(?:text|bytes)\(")
+_LISTED_PATH = re.compile(r"files\.\d+\.path")
 _TARGET_OPTIONS = ("-t", "-destination")
 _TARGET_KEY = re.compile(r"dest|dst|new|to|target", re.IGNORECASE)
 
@@ -79,6 +80,8 @@ def read_arguments(call: Call) -> list[Touch]:
         keys = sorted(call.fields, key=lambda key: bool(_TARGET_KEY.match(key)))
         pair = [call.fields[key] for key in keys if is_file_name(call.fields[key])]
         return [Touch(pair[0], "deleted"), Touch(pair[1], "created")] if len(pair) == 2 else []
+    if not path and name == ("read", "files"):
+        return [Touch(listed, "read") for key, listed in call.fields.items() if _LISTED_PATH.fullmatch(key)]
     if not path:
         is_patch = "patch" in name or "diff" in name or "*** Begin Patch" in call.text[:200]
         return list(read_patch(call.text)) if is_patch else []

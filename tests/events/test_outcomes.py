@@ -16,6 +16,7 @@ EDIT = {"path": "a.py", "old_string": "a", "new_string": "b"}
         ("make", None, "unknown"),
         ("make", codex(0, "error: is only a word here"), "done"),
         ("make", codex(2), "failed"),
+        ("make", "(no output)\n\n(Command exited with code 3)", "failed"),
         ("make", hermes(0), "done"),
         ("make", hermes(1, "no"), "failed"),
         ("make", gemini(0, "cc a.c"), "done"),

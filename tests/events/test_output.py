@@ -12,6 +12,7 @@ from tests.events.exchanges import Flagged, codex, gemini, hermes, openhands, ru
         codex(0, "\x1b[32mcc a.c\x1b[0m\r\n"),
         hermes(0, "\x1b[32mcc a.c\x1b[0m"),
         gemini(0, "cc a.c"),
+        "cc a.c\n\n[showing lines 2-2 of 2; full output saved to /data/sh_1.out]\nExited with code 0",
         openhands(0, "cc a.c"),
         "Exit code: 0\nWall time: 1 seconds\nOutput:\ncc a.c",
         "Command executed.\nOutput:\ncc a.c",
@@ -34,6 +35,7 @@ def test_a_file_that_looks_like_an_envelope_is_kept(text):
     [
         ("pytest", "== FAILURES ==\n>   assert a == 2\nE   assert 1 == 2\n1 failed in 1s", "assert 1 == 2"),
         ("python a.py", 'Traceback (most recent call last):\n  File "a.py"\nKeyError: 3', "KeyError: 3"),
+        ("./setup.sh", "Starting\n/bin/python: No module named pip", "/bin/python: No module named pip"),
         ("npx jest", "FAIL a.test.js\n  ● cart › adds\n\n    expected 2", "● cart › adds expected 2"),
         ("npx jest", "FAIL a.test.js\n  ● adds\n\n    expected 2", "● adds expected 2"),
         ("cargo build", "error[E0308]: wrong type\nerror: could not compile `a`", "error[E0308]: wrong type"),

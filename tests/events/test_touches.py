@@ -92,6 +92,8 @@ def test_a_line_that_may_have_stopped(line, text, touches):
         ),
         ("move_file", {"source": "a.py", "destination": "b.py"}, "Moved", ["deleted a.py", "created b.py"]),
         ("move_file", {"destination": "b.py", "source": "a.py"}, "Moved", ["deleted a.py", "created b.py"]),
+        ("read_files", {"files": [{"path": "a.py"}, {"path": "b"}]}, "1 | x", ["read a.py", "read b"]),
+        ("read_files", {"files": [{"path": "a.py"}, {"path": "b"}]}, Flagged("Error reading file"), []),
         ("delete_file", {"target_file": "a.py"}, "Deleted", ["deleted a.py"]),
         ("apply_patch", PATCH, "Success. Updated the following files:\nA a.py", PATCHED),
         ("apply_patch", PATCH, "apply_patch verification failed: no such lines", []),
