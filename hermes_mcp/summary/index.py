@@ -24,6 +24,8 @@ from hermes_mcp.text.language import ANSI, fit_line
 COMMANDS, ERRORS, _SEARCHES = "commands", "errors", "searches"
 _KEPT_TERMS = 1_000
 _NEGLIGIBLE, _WORTH_SHOWING, _WORTH_SHOWING_WHEN_IDLE = 0.05, 0.09, 1.0
+_COMPACTION_ECHO = re.compile(r"<local-command-stdout>Compacted\b[^<]*+")
+"""Claude Code's answer to /compact, which lists the commands of the hooks that ran."""
 _TAG = re.compile(r"</?[\w-]+(?: [^<>\n]*)?>")
 _SERIAL = re.compile(r"[a-f]*\d[\da-f]*")
 _DIGIT = re.compile(r"\d")
@@ -93,7 +95,8 @@ class _Tally:
             )
         elif passage.kind != "media":
             source = "thinking" if passage.kind == "thinking" else "from the host"
-            self._scan(_TAG.sub(" ", passage.text[:_SCANNED_CHARS]), _PRINTED, source)
+            text = _COMPACTION_ECHO.sub(" ", ANSI.sub("", passage.text[:_SCANNED_CHARS]))
+            self._scan(_TAG.sub(" ", text), _PRINTED, source)
 
     def read_event(self, event: ToolEvent) -> None:
         values = (

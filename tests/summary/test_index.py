@@ -28,6 +28,18 @@ async def test_names_are_grouped_under_where_they_came_from():
     assert lines["commands"] == "`just migrate-dev`"
 
 
+async def test_a_hosts_colours_and_its_report_of_a_compaction_are_no_names():
+    hook = "PreCompact [/opt/tools/bin/python -m hermes_mcp hook] completed successfully"
+    summary = await summarize(
+        user("Look around."),
+        reply("Looking."),
+        user(f"<local-command-stdout>\x1b[2mCompacted \x1b[22m\n{hook}</local-command-stdout>"),
+        user("<local-command-stdout>Set model to \x1b[1mopus_large\x1b[22m</local-command-stdout>"),
+        *work(5),
+    )
+    assert "- from the host: opus_large\n" in section(summary, "Index")
+
+
 async def test_orders_dates_and_amounts_keep_the_names_of_their_fields():
     record = {"note": "x" * 600, "order_id": "#W5521907", "delivery": "2031-04-17", "refund": 129.95}
     lookup = call("get_order", json.dumps(record), customer="ines")
