@@ -76,7 +76,30 @@ class RecallArguments(TypedDict, total=False):
     max_chars: _Positive | None
 
 
-Arguments = TypeVar("Arguments", CompressArguments, PruneArguments, SummaryArguments, RecallArguments)
+class LentReply(TypedDict, total=False):
+    """What a host's model made of one request: a `text`, or an `error`."""
+
+    text: str
+    is_cut_off: bool
+    error: str
+
+
+@_known_keys_only
+class HostArguments(TypedDict, total=False):
+    """The `host` argument of `compress_context`: what a plugin says of its host. No model is told of it."""
+
+    lends_model: bool | None
+    window_tokens: _Positive | None
+    """The window of the host's model, where the host tells it."""
+    replies: dict[str, LentReply] | None
+    """Every reply so far, by the `id` of its request."""
+    needs_model: bool | None
+    """Fail if no model answers, since the host then does better than extraction."""
+
+
+Arguments = TypeVar(
+    "Arguments", CompressArguments, PruneArguments, SummaryArguments, RecallArguments, HostArguments
+)
 
 
 @cache

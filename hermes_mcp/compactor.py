@@ -16,6 +16,7 @@ from hermes_mcp.arguments import (
 )
 from hermes_mcp.embedding.embedder import find_embedder
 from hermes_mcp.engine.compress import compress
+from hermes_mcp.engine.for_host import HostResult, answer_host, borrow_model, parse_for_host, validate_host
 from hermes_mcp.engine.prune import prune
 from hermes_mcp.engine.request import Caller, CompressRequest, parse_compress, parse_prune
 from hermes_mcp.engine.summarize import ModelAccess
@@ -26,6 +27,7 @@ from hermes_mcp.search.summaries import get_summary
 from hermes_mcp.settings import load_settings
 from hermes_mcp.store import open_database
 from hermes_mcp.store.protocol import SessionListing
+from hermes_mcp.summarizers.base import Summarizer
 from hermes_mcp.summarizers.llm import create_summarizer
 
 
@@ -35,7 +37,7 @@ class Compactor:
     `home` holds `config.toml` and `hermes.db`. `settings` overrides the file and the environment,
     as in `{"compaction": {"tail_tokens": 8000}}`. One instance can serve any number of sessions at once.
 
-    `settings`, `bind` and `list_sessions` serve this package's server and commands, and may change.
+    `settings`, `bind`, `list_sessions` and `compact_for_host` serve this package, and may change.
     """
 
     def __init__(
@@ -45,7 +47,8 @@ class Compactor:
     ) -> None:
         folder = None if home is None else Path(home)
         self.settings = load_settings(folder, settings)
-        self._summarizer = create_summarizer(self.settings.summarizer)
+        is_instant = self.settings.compaction.instant
+        self._summarizer = None if is_instant else create_summarizer(self.settings.summarizer)
         self._database = open_database(folder)
         self._caller, self._store = Caller(), self._database.open_store()
         embedder = find_embedder(self.settings.search)
@@ -53,15 +56,29 @@ class Compactor:
 
     async def compress_context(self, /, **arguments: Unpack[CompressArguments]) -> CompactionResult:
         """Replace older turns with a summary, or store one from a host's log or from notes."""
-        model = self._open_model()
+        model = self._open_model(self._summarizer)
 
         def parse() -> CompressRequest:
             valid = validate_arguments(CompressArguments, arguments, self.settings.limits)
             return parse_compress(valid, self.settings, self._caller, has_model=bool(model))
 
-        result = await compress(await asyncio.to_thread(parse), self._store, model)
+        result = (await compress(await asyncio.to_thread(parse), self._store, model)).result
         self._embed_later(result, is_dry_run=bool(arguments.get("dry_run")))
         return result
+
+    async def compact_for_host(self, /, host: Any, **arguments: Any) -> HostResult:
+        """Compact a host's context for its plugin, or say what the host's model must be asked first."""
+        settings, summarizer = self.settings, self._summarizer
+        terms = validate_host(host, settings)
+        if terms.get("lends_model") and not settings.compaction.instant:
+            summarizer = borrow_model(terms, summarizer, settings)
+        model = self._open_model(summarizer, may_extract=not terms.get("needs_model"))
+        call = await asyncio.to_thread(
+            parse_for_host, terms, arguments, settings, self._caller, has_model=bool(model)
+        )
+        outcome = await compress(call.request, self._store, model)
+        self._embed_later(outcome.result, is_dry_run=call.request.dry_run)
+        return answer_host(call, outcome)
 
     async def prune_tool_outputs(self, /, **arguments: Unpack[PruneArguments]) -> CompactionResult:
         """Replace old tool results with one-line stubs. No model is called."""
@@ -104,10 +121,11 @@ class Compactor:
         if self._indexer and result.session_id and is_stored and not self._caller.ends_process:
             self._indexer.add_session(self._store, result.session_id)
 
-    def _open_model(self) -> ModelAccess | None:
-        """Start one call's clock, if a model is configured."""
-        if self._summarizer is None:
+    def _open_model(self, summarizer: Summarizer | None, *, may_extract: bool = True) -> ModelAccess | None:
+        """Start one call's clock, if there is a model."""
+        if summarizer is None:
             return None
         terms = self.settings.summarizer
         deadline = asyncio.get_running_loop().time() + terms.deadline_seconds
-        return ModelAccess(self._summarizer, self._caller.progress, deadline, terms.on_failure == "fallback")
+        falls_back = may_extract and terms.on_failure == "fallback"
+        return ModelAccess(summarizer, self._caller.progress, deadline, falls_back)

@@ -38,6 +38,7 @@ class CompactionSettings(_Section):
     keep_tools: Texts = ("skill", "skill_view", "load_skill", "use_skill")
     keep_thinking: bool = False
     token_scale: float = Field(default=1.0, ge=0.25, le=4)
+    instant: bool = False
 
     @model_validator(mode="after")
     def _bounds_are_ordered(self) -> Self:

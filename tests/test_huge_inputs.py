@@ -149,7 +149,7 @@ def test_many_rollbacks_in_a_codex_log_each_take_back_their_turn():
 
     back = {"type": "event_msg", "payload": {"type": "thread_rolled_back", "num_turns": 1}}
     records = [record for at in range(50_000) for record in (say(f"kept {at}"), say("dropped"), back)]
-    assert [item["content"] for item in CODEX.read(records).messages] == [
+    assert [item["content"] for item in CODEX.read(list(CODEX.condense(records))).messages] == [
         f"kept {at}" for at in range(50_000)
     ]
 

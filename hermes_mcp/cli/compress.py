@@ -10,6 +10,7 @@ from hermes_mcp.cli import options
 
 @click.command()
 @options.file
+@options.conversation
 @options.output
 @options.as_json
 @options.make_session("Store the summary under this name, or update the one that has it.")
@@ -26,10 +27,13 @@ from hermes_mcp.cli import options
 )
 @options.wire_format
 @options.dry_run
-def compress(file: str, output: str | None, as_json: bool, **arguments: Any) -> None:
+def compress(
+    file: str, conversation: str | None, output: str | None, as_json: bool, **arguments: Any
+) -> None:
     """Replace a conversation's older turns with a summary.
 
-    FILE is a JSON array of messages, a request body, JSON Lines, or a log of Claude Code, Codex or Pi.
+    FILE is a JSON array of messages, a request body, JSON Lines, a log of Claude Code, Codex, Pi, Cline or
+    Gemini CLI, an export of ChatGPT, Claude or OpenCode, or ShareGPT trajectories.
     `-` is standard input. Every original is archived, for `recall`. FILE changes only if -o names it.
 
     \b
@@ -37,9 +41,11 @@ def compress(file: str, output: str | None, as_json: bool, **arguments: Any) -> 
       hermes-mcp compress history.json -o shorter.json
       hermes-mcp compress history.json --session fix-auth --tail-tokens 8000
       hermes-mcp compress session.jsonl --pin "Never push to main."
+      hermes-mcp compress export.zip --conversation "Kitchen plans"
       cat request.json | hermes-mcp compress - -o - > shorter.json
     """
     from hermes_mcp import Compactor
+    from hermes_mcp.cli.conversations import naming_candidates
     from hermes_mcp.cli.files import read_source
     from hermes_mcp.cli.outcome import Outlet
     from hermes_mcp.cli.progress import run_showing_progress
@@ -47,15 +53,18 @@ def compress(file: str, output: str | None, as_json: bool, **arguments: Any) -> 
     from hermes_mcp.text.tokens import TokenCounter
 
     compactor = Compactor()
-    source = read_source(file, compactor.settings)
+    with naming_candidates():
+        # The JSON result holds the new history too.
+        source = read_source(file, compactor.settings, conversation, to_rewrite=output is not None or as_json)
     is_log = source.history.is_log
     if is_log and output is not None:
         raise click.UsageError(
-            "A host's log is summarized, not rewritten, so there is no history for -o. "
+            "A host's log or export is summarized, not rewritten, so there is no history for -o. "
             "`hermes-mcp summary SESSION > FILE` saves the summary."
         )
     outlet = Outlet(source, output, as_json=as_json, dry_run=arguments["dry_run"])
-    with source.as_file() if is_log else nullcontext() as transcript:
+    arguments["session_id"] = arguments["session_id"] or source.history.session_id
+    with source.as_transcript() if is_log else nullcontext() as transcript:
         arguments |= {"transcript": transcript} if is_log else {"messages": source.history.messages}
         result = run_showing_progress(
             compactor, "Compacting", lambda bound: bound.compress_context(**arguments)

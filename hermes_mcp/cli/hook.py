@@ -8,7 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from hermes_mcp.errors import HermesError
+
 if TYPE_CHECKING:
+    from hermes_mcp import Compactor
     from hermes_mcp.hosts.hooks import HookEvent
 
 # The host waits for us, and writes a narrative of its own.
@@ -18,6 +21,7 @@ _NO_MODEL: dict[str, dict[str, object]] = {
 }
 # Codex counts bytes, and cuts what passes 10,000.
 _REMINDER_BYTES = 9_000
+_GAPS = ("damaged_log", "incomplete_log")
 
 
 @click.command()
@@ -25,8 +29,8 @@ _REMINDER_BYTES = 9_000
 def hook(home: Path | None) -> None:
     """Answer a hook of Codex or Claude Code.
 
-    `install` sets this up, and the host sends the event as JSON on stdin. PreCompact archives the
-    conversation. SessionStart, after a compaction, prints the pins, the user's words and the files.
+    `install` sets this up, and the host sends the event as JSON on stdin. Both events archive the
+    conversation. SessionStart, after a compaction, then prints the pins, the user's words and the files.
 
     \b
     Example:
@@ -56,10 +60,26 @@ async def _answer(event: "HookEvent", home: Path | None) -> dict[str, Any] | Non
     compactor = Compactor(home, _NO_MODEL)
     if event.hook_event_name == "PreCompact" and event.transcript_path:
         await compactor.compress_context(transcript=event.transcript_path, session_id=session_id)
-    follows_compaction = (event.hook_event_name, event.source) == ("SessionStart", "compact")
+    if (event.hook_event_name, event.source) != ("SessionStart", "compact"):
+        return None
+    # Only a reading of its own tells this process that what is stored is all that was said.
+    log = event.transcript_path
+    gap = await _archive(compactor, log, session_id) if log else ""
+    output: dict[str, Any] = {"systemMessage": f"hermes-mcp could not archive it all: {gap}"} if gap else {}
     store = open_database(home).open_store()
-    if follows_compaction and (versions := store.read_session(session_id).versions):
+    if versions := store.read_session(session_id).versions:
         _, memory = store.read_version(session_id, len(versions))
-        text = render_reminder(memory, _REMINDER_BYTES)
-        return {"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": text}}
-    return None
+        text = render_reminder(memory, _REMINDER_BYTES, "partial" if gap else "whole" if log else "unknown")
+        output["hookSpecificOutput"] = {"hookEventName": "SessionStart", "additionalContext": text}
+    return output
+
+
+async def _archive(compactor: "Compactor", transcript: str, session_id: str) -> str:
+    """Archive a conversation's log. Return why some of it may be missing, or the empty text."""
+    try:
+        result = await compactor.compress_context(transcript=transcript, session_id=session_id)
+    except HermesError as error:
+        return str(error)
+    if not result.tokens_before:
+        return "The log has no messages."
+    return " ".join(notice.message for notice in result.warnings if notice.code in _GAPS)

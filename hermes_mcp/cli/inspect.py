@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from rich.table import Table
 
     from hermes_mcp.compactor import Compactor
-    from hermes_mcp.hosts.logs.saved import SavedHistory
+    from hermes_mcp.hosts.logs.histories import SavedHistory
 
 
 _ROWS = 8
@@ -37,23 +37,35 @@ class Inspection:
 
 @click.command()
 @options.file
+@options.conversation
 @options.tail_tokens
-def inspect(file: str, tail_tokens: int | None) -> None:
+def inspect(file: str, conversation: str | None, tail_tokens: int | None) -> None:
     """Draw where a conversation's tokens go, and what could be saved.
 
-    FILE is whatever `compress` takes. No model is called and nothing is written.
+    FILE is whatever `compress` takes. Of an export with several conversations, it lists them.
+    No model is called and nothing is written.
 
     \b
     Examples:
       hermes-mcp inspect history.json
       hermes-mcp inspect session.jsonl --tail-tokens 8000
+      hermes-mcp inspect export.zip
     """
     from hermes_mcp import Compactor
+    from hermes_mcp.cli.conversations import naming_candidates, show_conversations
     from hermes_mcp.cli.files import read_source
     from hermes_mcp.cli.progress import run_showing_progress
+    from hermes_mcp.hosts.logs.exports import ChoiceError
 
     compactor = Compactor()
-    source = read_source(file, compactor.settings)
+    with naming_candidates():
+        try:
+            source = read_source(file, compactor.settings, conversation)
+        except ChoiceError as choice:
+            if conversation:
+                raise
+            show_conversations(choice)
+            return
     found = run_showing_progress(
         compactor, "Counting", lambda bound: _gather(bound, source.history, tail_tokens)
     )

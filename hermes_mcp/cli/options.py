@@ -21,6 +21,11 @@ def make_session(help: str) -> Decorator:
 
 
 file = click.argument("file", type=click.Path(allow_dash=True, readable=False))
+conversation = click.option(
+    "--conversation",
+    metavar="TITLE-OR-ID",
+    help="Which conversation of an export to take. A part of its title will do.",
+)
 output = click.option(
     "-o",
     "--output",

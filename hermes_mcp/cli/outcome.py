@@ -82,6 +82,11 @@ class Outlet:
         lines = []
         if self._output not in (None, STANDARD_STREAM):
             lines.append(f"Wrote {self._output}.")
+        if self._history.is_log and result.version and result.status != "pruned":
+            lines.append(
+                f'To go on in a new chat, say: Call get_summary with session_id "{result.session_id}" '
+                "and continue that work. Use recall for details."
+            )
         if result.reason:
             return lines
         if self._output is None and not self._history.is_log:

@@ -9,6 +9,7 @@ from hermes_mcp.cli import options
 
 @click.command()
 @options.file
+@options.conversation
 @options.output
 @options.as_json
 @options.make_session("Archive the originals under this name.")
@@ -18,11 +19,10 @@ from hermes_mcp.cli import options
 @click.option("--prune-arguments", is_flag=True, help="Also shorten long arguments of old calls.")
 @options.wire_format
 @options.dry_run
-def prune(file: str, output: str | None, as_json: bool, **arguments: Any) -> None:
+def prune(file: str, conversation: str | None, output: str | None, as_json: bool, **arguments: Any) -> None:
     """Replace old tool results with one-line stubs. No model is called.
 
-    FILE is a JSON array of messages, a request body, JSON Lines, or a log of Claude Code, Codex or Pi.
-    `-` is standard input. Each stub has a ref, for `recall`. FILE changes only if -o names it.
+    FILE is whatever `compress` takes. Each stub has a ref, for `recall`. FILE changes only if -o names it.
 
     \b
     Examples:
@@ -31,12 +31,14 @@ def prune(file: str, output: str | None, as_json: bool, **arguments: Any) -> Non
       hermes-mcp prune history.json --dry-run --json
     """
     from hermes_mcp import Compactor
+    from hermes_mcp.cli.conversations import naming_candidates
     from hermes_mcp.cli.files import read_source
     from hermes_mcp.cli.outcome import Outlet
     from hermes_mcp.cli.progress import run_showing_progress
 
     compactor = Compactor()
-    source = read_source(file, compactor.settings)
+    with naming_candidates():
+        source = read_source(file, compactor.settings, conversation, to_rewrite=True)
     outlet = Outlet(source, output, as_json=as_json, dry_run=arguments["dry_run"])
     history = source.history
     arguments["format"] = arguments["format"] or history.format

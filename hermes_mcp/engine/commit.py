@@ -27,10 +27,21 @@ from hermes_mcp.model.conversation import (
 from hermes_mcp.model.versions import Pruning
 from hermes_mcp.results import CompactionResult
 from hermes_mcp.store.protocol import Commit, NewVersion, Store
+from hermes_mcp.summarizers.llm.chat import Prompt
 
 _REPEATED = ("user", "assistant", "call", "result")
 _LEFTOVERS = "other fields of a message"
 """The source of an original that holds, as JSON, what a message had beyond its passages."""
+
+
+@dataclass(frozen=True)
+class Cut:
+    """Where a summary ends, for a host that takes no messages back."""
+
+    first_kept: int
+    """The index of the tail's first message."""
+    request: str
+    """The person's latest words, if they lie before it."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +57,9 @@ class Outcome:
     """How many of the history's first steps the new version has read. None for all."""
     mends: bool = False
     """Originals that are stored already are checked again. A replay on every turn cannot afford that."""
+    cut: Cut | None = None
+    prompts: Sequence[Prompt] = ()
+    """What a host's model must be asked before anything can be done."""
 
 
 def commit(outcome: Outcome, request: Request, history: History, state: State, store: Store) -> None:

@@ -3,7 +3,7 @@
 from asyncio import to_thread
 from dataclasses import replace
 
-from hermes_mcp.engine.commit import commit
+from hermes_mcp.engine.commit import Outcome, commit
 from hermes_mcp.engine.finish import finish
 from hermes_mcp.engine.load import History, State, load
 from hermes_mcp.engine.plan import Plan, make_plan
@@ -13,24 +13,35 @@ from hermes_mcp.errors import StoreError
 from hermes_mcp.results import CompactionResult, Usage
 from hermes_mcp.store.protocol import Store, VersionConflictError
 from hermes_mcp.summarizers.base import SavedReplies
+from hermes_mcp.summarizers.llm.chat import UnansweredError
 
 _ATTEMPTS = 200
 
 
-async def compress(request: CompressRequest, store: Store, model: ModelAccess | None) -> CompactionResult:
+async def compress(request: CompressRequest, store: Store, model: ModelAccess | None) -> Outcome:
     """Run the five stages. Blocking ones run in a thread, two at a time because each hand-over costs."""
     spent: Usage | None = None
     for _ in range(_ATTEMPTS):
         history, state, plan = await to_thread(_load_and_plan, request, store)
         replies = SavedReplies(store, state.session_id)
-        draft = await summarize(plan.update, history.counter, model, replies) if plan.update else None
+        try:
+            draft = await summarize(plan.update, history.counter, model, replies) if plan.update else None
+        except UnansweredError as unanswered:
+            return Outcome(_leave_unchanged(history, state), prompts=unanswered.prompts)
         spent = _add_usage(spent, draft.usage if draft else None)
         try:
-            result = await to_thread(_finish_and_commit, request, history, state, plan, draft, store)
-            return replace(result, usage=spent)
+            outcome = await to_thread(_finish_and_commit, request, history, state, plan, draft, store)
+            return replace(outcome, result=replace(outcome.result, usage=spent))
         except VersionConflictError:
             continue  # an overlapping call came first, so build on its version
     raise StoreError("Too many other calls are changing this session. Try again.")
+
+
+def _leave_unchanged(history: History, state: State) -> CompactionResult:
+    size = history.tokens
+    return CompactionResult(
+        status="unchanged", session_id=state.session_id, tokens_before=size, tokens_after=size
+    )
 
 
 def _add_usage(spent: Usage | None, more: Usage | None) -> Usage | None:
@@ -52,8 +63,8 @@ def _load_and_plan(request: CompressRequest, store: Store) -> tuple[History, Sta
 
 def _finish_and_commit(
     request: CompressRequest, history: History, state: State, plan: Plan, draft: Draft | None, store: Store
-) -> CompactionResult:
+) -> Outcome:
     outcome = finish(request, history, state, plan, draft)
     if not request.dry_run:
         commit(outcome, request, history, state, store)
-    return outcome.result
+    return outcome

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from hermes_mcp.engine.commit import Outcome
+from hermes_mcp.engine.commit import Cut, Outcome
 from hermes_mcp.engine.load import History, State
 from hermes_mcp.engine.plan import Plan, Prune, Reuse, Save, Summarize, plan_repeat, plan_without_summary
 from hermes_mcp.engine.report import make_report
 from hermes_mcp.engine.request import CompactMessages, CompressRequest, SaveLog
-from hermes_mcp.engine.rewrite import Rewritten, rewrite
+from hermes_mcp.engine.rewrite import Layout, Rewritten, rewrite
 from hermes_mcp.engine.summarize import Draft, summarize_without_model
 from hermes_mcp.engine.update import is_other_work
 from hermes_mcp.model.conversation import make_passage
@@ -50,7 +50,14 @@ def finish(
         or bool(draft)
         or (status != "unchanged" and plan.reason != "below_trigger")
     )
-    return Outcome(result, draft.new if draft else None, pruning, extra, summarized, mends)
+    cut = _describe_cut(history, plan.layout) if smaller and isinstance(plan, Reuse | Summarize) else None
+    return Outcome(result, draft.new if draft else None, pruning, extra, summarized, mends, cut)
+
+
+def _describe_cut(history: History, layout: Layout) -> Cut:
+    tail = history.steps[layout.cut :]
+    request = "" if layout.repeated is None else history.steps[layout.repeated].request
+    return Cut(tail[0].messages[0] if tail else len(history.sent.messages), request)
 
 
 def _decide_status(request: CompressRequest, history: History, plan: Plan, *, is_smaller: bool) -> Status:
@@ -115,13 +122,7 @@ def _make_result(
         version = history.included if isinstance(plan, Prune | Summarize) else plan.version
         summary = state.summaries[version.number] if version and has_messages else ""
         ledger = state.memory.ledger if version else Ledger()
-    cut = (
-        plan.cut
-        if isinstance(plan, Reuse)
-        else plan.layout.cut
-        if isinstance(plan, Summarize) and smaller
-        else 0
-    )
+    cut = plan.layout.cut if isinstance(plan, Reuse) or (isinstance(plan, Summarize) and smaller) else 0
     kept = history.steps[cut:] if has_messages else []
     report = make_report(history, smaller, kept, ledger, version.shown if version else Shown())
     return CompactionResult(

@@ -9,7 +9,7 @@ from hermes_mcp.engine.load import History, State
 from hermes_mcp.engine.request import CompactMessages, CompressRequest
 from hermes_mcp.engine.rewrite import Layout, Rewritten, rewrite
 from hermes_mcp.engine.update import Update, count_least_summary, find_additions, is_other_work, plan_update
-from hermes_mcp.model.versions import Edge, Pruning, Version
+from hermes_mcp.model.versions import Caps, Edge, Pruning, Version
 from hermes_mcp.results import Reason
 
 _LEAST_ROOM = 200
@@ -56,7 +56,7 @@ class Reuse:
 
     rewritten: Rewritten
     version: Version
-    cut: int
+    layout: Layout
     reason: Reason
     update: Update | None
 
@@ -207,7 +207,7 @@ class _Planner:
         if layout.cut == len(self._history.steps) and matched.coverage.edge.end not in chains:
             return Leave(reason=reason, version=included)
         rewritten = self._rewrite(layout, self._state.summaries[matched.number])
-        return Reuse(rewritten=rewritten, version=matched, cut=layout.cut, reason=reason, update=None)
+        return Reuse(rewritten=rewritten, version=matched, layout=layout, reason=reason, update=None)
 
     def _store_additions(self, plan: Leave | Prune | Reuse) -> Plan:
         """Make a plan store the call's new notes and pins too, if it has any."""
@@ -243,7 +243,9 @@ class _Planner:
         if history.included or size < history.tokens:  # what has left the context does not come back
             cut = max(cut, min(self._position.cut, len(history.steps) - 1), self._position.first_chained)
         least = count_least_summary(self._additions.pins, history.counter)
-        return lay_out_summary(history, cut, request.budgets, least, request.settings)
+        layout = lay_out_summary(history, cut, request.budgets, least, request.settings)
+        is_kept_whole = isinstance(request, CompactMessages) and not request.may_edit
+        return replace(layout, caps=Caps()) if is_kept_whole else layout
 
     def _lay_out_match(self) -> Layout:
         """Lay the history out as the call that made the matched version did."""

@@ -31,13 +31,15 @@ class Caller:
     may_read: Literal["any_file", "host_logs", "nothing"] = "any_file"
     find_log: Callable[[], HostLog | None] = lambda: None
     """Blocking: it may wait for the host to write the call down."""
+    session_id: str | None = None
+    """The conversation that is calling, if a plugin names it."""
     progress: Progress = _ignore_progress
     ends_process: bool = False
     """The process ends after the call, so nothing can be left to the background."""
 
     def find_session_id(self) -> str | None:
         log = self.find_log()
-        return log.session_id if log else None
+        return log.session_id if log else self.session_id
 
 
 @dataclass(frozen=True)
@@ -113,6 +115,9 @@ class CompressRequest(Request):
 @dataclass(frozen=True, kw_only=True)
 class CompactMessages(CompressRequest):
     """Shrink the caller's messages, and hand them back."""
+
+    may_edit: bool = True
+    """False for a host that takes only a summary and a cut, and so keeps the tail whole."""
 
 
 @dataclass(frozen=True, kw_only=True)

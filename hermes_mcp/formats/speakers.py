@@ -16,7 +16,7 @@ _MACHINE_TAG = re.compile(
     r"(?:\s[^<>\n]*+)?>"
 )
 _CLOSING_TAG = re.compile(r"</([\w-]++)>")
-_WRAPPERS = ("task", "feedback", "answer", "user_message", "user_query")
+_WRAPPERS = ("task", "feedback", "answer", "user_message", "user_query", "latest_request")
 _COMMAND_NAME = re.compile(r"<command-name>([^<]*+)</command-name>")
 _MACHINE_OPENING = re.compile(
     r"\[TASK RESUMPTION\]|\[ERROR\] You did not use a tool|\[Image: "

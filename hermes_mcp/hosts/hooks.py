@@ -1,9 +1,9 @@
-"""The two command hooks that Claude Code and Codex share: their entries, and the event that they are sent."""
+"""The command hooks that Claude Code and Codex share: their entries, and the event that they are sent."""
 
 import os
+import re
 import shlex
-import subprocess
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
@@ -14,27 +14,39 @@ _MATCHERS = {"PreCompact": "manual|auto", "SessionStart": "compact"}
 _TIMEOUT_SECONDS = 60
 
 EVENTS = tuple(_MATCHERS)
-
+WindowsShell = Literal["git-bash", "powershell"]
 
 PLUGIN_SESSION = "HERMES_MCP_PLUGIN_SESSION"
 """The Claude Code plugin names a session here when it handles a compaction itself."""
 
 
-def make_hook_groups(launch: Launch) -> dict[str, dict[str, Any]]:
-    """Make our entry in each event's list."""
-    handler = {"type": "command", "command": _write_command(launch), "timeout": _TIMEOUT_SECONDS}
-    return {event: {"matcher": matcher, "hooks": [handler]} for event, matcher in _MATCHERS.items()}
+def make_hook_group(event: str, launch: Launch, windows_shell: WindowsShell) -> dict[str, Any]:
+    """Make our entry in an event's list."""
+    command = write_command(launch, windows_shell if os.name == "nt" else None)
+    handler = {"type": "command", "command": command, "timeout": _TIMEOUT_SECONDS}
+    return {"matcher": _MATCHERS[event], "hooks": [handler]}
 
 
 def is_our_hook(handler: Any) -> bool:
     return isinstance(handler, dict) and " -m hermes_mcp hook" in str(handler.get("command"))
 
 
-def _write_command(launch: Launch) -> str:
+def write_command(launch: Launch, windows_shell: WindowsShell | None) -> str:
+    """Write the hook's command for a POSIX shell, or for the one that the host uses on Windows."""
     # A hook has no `env` field, and each shell sets a variable in its own way.
     home = ["--home", launch.env["HERMES_MCP_HOME"]] if "HERMES_MCP_HOME" in launch.env else []
     words = [launch.command, *launch.args, "hook", *home]
-    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+    if windows_shell == "powershell":
+        return " ".join(["&", *map(_quote_for_powershell, words)])
+    # Windows takes forward slashes, and bash finds a program by them.
+    return shlex.join(word.replace("\\", "/") if windows_shell else word for word in words)
+
+
+def _quote_for_powershell(word: str) -> str:
+    if re.fullmatch(r"[A-Za-z_-]+", word):
+        return word
+    doubled = re.sub("['‘’‚‛]", r"\g<0>\g<0>", word)  # it takes the curly ones for quotes too
+    return f"'{doubled}'"
 
 
 class HookEvent(BaseModel):

@@ -39,7 +39,7 @@ def recall(
         return _open(store, ref, offset, size)
     session_id = arguments.get("session_id")
     if not session_id and (session_id := caller.find_session_id()):
-        if settings.store.archive == "everything":
+        if settings.store.archive == "everything" and caller.find_log():
             _archive_calling_log(store, session_id, caller, settings)
         elif not store.read_session(session_id).exists:
             return 'Nothing of this conversation is archived yet. session_id="*" searches all sessions.'

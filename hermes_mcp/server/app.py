@@ -14,10 +14,14 @@ from hermes_mcp.compactor import Compactor
 from hermes_mcp.engine.request import Caller
 from hermes_mcp.errors import HermesError
 from hermes_mcp.hosts.logs.locate import find_calling_log
+from hermes_mcp.hosts.logs.reader import get_id
 from hermes_mcp.server import prompts, resources, tools
 from hermes_mcp.text.tokens import get_encoding
 
 Request = ServerRequestContext[Any]
+
+_SESSION_KEY = "hermes-mcp/sessionId"
+"""Where a plugin names its conversation, in a request's `_meta`."""
 
 
 def create_server(compactor: Compactor, owner_of: Callable[[Request], str] | None = None) -> Server[Any]:
@@ -34,7 +38,9 @@ def create_server(compactor: Compactor, owner_of: Callable[[Request], str] | Non
         if owner_of:
             return compactor.bind(Caller(owner=owner_of(request), may_read="nothing", progress=progress))
         find_log = cache(partial(find_calling_log, request.meta or {}, folders))
-        return compactor.bind(Caller(may_read="host_logs", find_log=find_log, progress=progress))
+        named = get_id(request.meta or {}, _SESSION_KEY) or None
+        caller = Caller(may_read="host_logs", find_log=find_log, session_id=named, progress=progress)
+        return compactor.bind(caller)
 
     async def list_tools(request: Request, params: object) -> types.ListToolsResult:
         _load_vocabulary_soon()

@@ -76,7 +76,9 @@ async def call(compactor: Compactor, name: str, arguments: dict[str, Any]) -> ty
     try:
         if name not in _ARGUMENTS:
             raise InputError(f"There is no tool {name[:80]!r}. The tools are: {', '.join(_ARGUMENTS)}.")
-        answer: str | CompactionResult = await getattr(compactor, name)(**arguments)
+        # An argument and no tool of its own, since Claude Code lets a plugin call only what the model sees.
+        method = "compact_for_host" if name == "compress_context" and "host" in arguments else name
+        answer: str | CompactionResult = await getattr(compactor, method)(**arguments)
         if isinstance(answer, str):
             outcome = f"status=ok chars={len(answer)}"
             return _make_reply(answer)

@@ -1,6 +1,8 @@
 """What a hook puts back after a host's own compaction: the parts that such summaries lose."""
 
-from hermes_mcp.model.memory import Memory
+from typing import Literal
+
+from hermes_mcp.model.memory import Ledger, Memory
 from hermes_mcp.summary.files import rank_file
 from hermes_mcp.summary.render import (
     Shelf,
@@ -12,17 +14,27 @@ from hermes_mcp.summary.render import (
 )
 from hermes_mcp.summary.words import FILLER_WEIGHT, RULE_WEIGHT, rank_quotes
 
-_OPENING = (
-    "Kept exactly from before the compaction; this is a record, not a new request. "
-    "Every earlier message and tool result is archived: the hermes `recall` tool searches them by query "
-    "and opens any ref, and `get_summary` has more."
-)
+Coverage = Literal["whole", "partial", "unknown"]
+"""How much of a conversation the store is known to hold."""
+
+_OPENINGS: dict[Coverage, str] = {
+    "whole": "Kept exactly from before the compaction; this is a record, not a new request. "
+    "The conversation's log is archived: the hermes `recall` tool searches its messages and tool results by "
+    "query and opens any ref, and `get_summary` has more.",
+    "partial": "Not all of this conversation could be archived, so the hermes `recall` tool may miss things, "
+    "and may find rules that the user has changed since. The user's later words come before any pin below.",
+    "unknown": "Kept exactly from when this session was last saved; this is a record, not a new request. "
+    "Later turns may be missing, and come before it. The hermes `recall` tool searches what was saved.",
+}
 _FRAME_BYTES = 200
 
 
-def render_reminder(memory: Memory, max_bytes: int) -> str:
-    """Render the pins, the user's words and the files. Pins come first, since hosts cut from the end."""
-    ledger = memory.ledger
+def render_reminder(memory: Memory, max_bytes: int, coverage: Coverage) -> str:
+    """Render the pins, the user's words and the files. Pins come first, since hosts cut from the end.
+
+    A partial ledger is left out: what it has not read may reverse any of it.
+    """
+    opening, ledger = _OPENINGS[coverage], Ledger() if coverage == "partial" else memory.ledger
     folder = find_common_folder(ledger.files)
     pins = Shelf([render_pin(pin) for pin in memory.pins], _count_bytes)
     quotes = Shelf(
@@ -32,7 +44,7 @@ def render_reminder(memory: Memory, max_bytes: int) -> str:
     )
     ranked = sorted(ledger.files, key=rank_file, reverse=True)
     files = Shelf([render_file(entry, folder) for entry in ranked], _count_bytes)
-    room = max_bytes - len(_OPENING) - _count_bytes(folder) - _FRAME_BYTES
+    room = max_bytes - len(opening) - _count_bytes(folder) - _FRAME_BYTES
     room -= pins.fill(room)
     room -= quotes.fill(room * 3 // 4, lambda quote: quote.weight >= RULE_WEIGHT)
     room -= files.fill(room // 2)
@@ -46,7 +58,7 @@ def render_reminder(memory: Memory, max_bytes: int) -> str:
         + sorted(files.chosen),
     }
     return "\n".join(
-        [_OPENING, *(line for title, lines in parts.items() if lines for line in (f"## {title}", *lines))]
+        [opening, *(line for title, lines in parts.items() if lines for line in (f"## {title}", *lines))]
     )
 
 

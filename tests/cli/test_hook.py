@@ -41,6 +41,32 @@ def test_what_was_archived_before_a_compaction_is_put_back_after_it(make_log, ho
     assert hook("SessionStart", source="resume") == ""
 
 
+@pytest.mark.parametrize("make_log", [ClaudeCodeLog, CodexLog])
+def test_the_second_event_alone_archives_a_log_that_it_is_shown(make_log, home):
+    text = reminder(transcript_path=saved(make_log("one"), home))
+    assert RULE in text and "log is archived" in text
+
+
+def test_without_a_log_nothing_is_said_to_be_archived(home):
+    hook("PreCompact", transcript_path=saved(CodexLog("one"), home))
+    assert "Later turns may be missing" in reminder() and "archived" not in reminder()
+
+
+def test_a_rule_is_not_restored_if_its_reversal_could_not_be_archived(home, monkeypatch):
+    log = CodexLog("one")
+    hook("PreCompact", transcript_path=saved(log, home))
+    asyncio.run(Compactor().compress_context(session_id="one", pin=["Use metric units."]))
+    path = saved(log, home, "You may change the vendor folder now.")
+    monkeypatch.setenv("HERMES_MCP_LIMITS__MAX_MESSAGES", "5")
+
+    output = json.loads(hook("SessionStart", source="compact", transcript_path=path))
+
+    text = output["hookSpecificOutput"]["additionalContext"]
+    assert text.startswith("Not all of this conversation could be archived")
+    assert RULE not in text and "Use metric units." in text
+    assert "max_messages" in output["systemMessage"]
+
+
 def test_the_home_option_moves_the_store(home, tmp_path):
     moved = ["--home", str(tmp_path / "moved")]
     hook("PreCompact", *moved, transcript_path=saved(CodexLog("one"), home))

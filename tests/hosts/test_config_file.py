@@ -155,3 +155,14 @@ def test_editing_json_text_agrees_with_editing_its_value(document, key, value, i
     for gone in {*document, key}:
         rest = {name: item for name, item in (document | {key: value}).items() if name != gone}
         assert json.loads(json_text.remove_value(edited, [gone])) == rest
+
+
+@given(st.lists(st.sampled_from("abc")), st.lists(st.sampled_from("abd")), st.sampled_from(["", ","]))
+def test_a_lists_comments_outlive_any_change_of_its_entries(old, new, ending):
+    entries = ", // next\n".join(f"/* {entry} */ '{entry}'" for entry in old)
+    text = f"{{list: [ // mine\n{entries}{ending * bool(old)} /* last */], after: 1}}"
+
+    edited = json_text.set_value(text, ["list"], new)
+
+    assert json_text.parse_json5(edited) == {"list": new, "after": 1}
+    assert [edited.count(mark) for mark in ("//", "/*")] == [text.count(mark) for mark in ("//", "/*")]

@@ -54,8 +54,8 @@ def test_the_entry_has_the_shape_that_the_client_documents(client, monkeypatch):
 @pytest.mark.parametrize("client", CLIENTS)
 async def test_the_entry_starts_the_server_under_a_bare_path(client, home, tmp_path):
     run("install", client)
-    if client == "hermes-agent":
-        entry = json.loads((home / ".hermes/plugins/hermes-mcp/launch.json").read_text())
+    if client in ("hermes-agent", "pi", "openclaw"):
+        entry = json.loads(next(home.rglob("launch.json")).read_text())
     else:
         entry = servers_of(client)["hermes"]
     command, *args = entry["command"] if client == "opencode" else [entry["command"], *entry["args"]]

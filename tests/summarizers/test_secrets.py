@@ -74,4 +74,4 @@ async def test_without_a_model_no_view_of_the_summary_shows_one(arguments):
     await compactor.compress_context(session_id="audit", pin=[f"Use {KEY}"], **arguments)
     assert_redacted(await compactor.get_summary(session_id="audit"))
     assert KEY[:17] not in await compactor.get_summary(session_id="*")
-    assert_redacted(render_reminder(open_database().open_store().read_version("audit", 1)[1], 9_000))
+    assert_redacted(render_reminder(open_database().open_store().read_version("audit", 1)[1], 9_000, "whole"))

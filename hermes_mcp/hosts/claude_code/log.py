@@ -4,31 +4,54 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from hermes_mcp.hosts.logs.branches import Link, find_ancestors, find_parents
 from hermes_mcp.hosts.logs.files import read_last_records, sort_newest_first, walk_logs
 from hermes_mcp.hosts.logs.reader import (
     HostLog,
-    Link,
     LogReader,
     Record,
     Transcript,
-    find_ancestors,
-    find_parents,
     get_id,
     get_object,
     get_text,
     label_summary,
     list_blocks,
+    pick_fields,
 )
 from hermes_mcp.model.conversation import Message
 from hermes_mcp.model.versions import SUMMARY_OPENING
 
 _SUMMARY_OPENINGS = ("This session is being continued from a previous conversation", SUMMARY_OPENING)
+_READ_FIELDS = (
+    "uuid", "parentUuid", "logicalParentUuid", "copyOf", "rowSource", "sessionId", "agentId", "isSidechain",
+    "type", "subtype", "isMeta", "isCompactSummary", "isApiErrorMessage",
+)  # fmt: skip
 _SEARCHED_LOGS = 64
 """The caller's log has just been written to, so only other open windows and their subagents can be newer."""
 
 
 def _recognizes(record: Record) -> bool:
-    return "parentUuid" in record or ("sessionId" in record and "type" in record)
+    # Gemini CLI's list of prompts, logs.json, has these two fields as well, with a text as its `message`.
+    has_fields = "sessionId" in record and "type" in record and not get_text(record, "message")
+    return "parentUuid" in record or has_fields
+
+
+def _condense(records: Iterable[Record]) -> Iterator[Record]:
+    """Keep each record once. One that is no turn stays only as a link of the tree."""
+    seen: set[str] = set()
+    has_main_thread = False
+    for record in records:
+        uuid = get_text(record, "uuid")
+        if not uuid or uuid in seen or (has_main_thread and record.get("isSidechain")):
+            continue
+        seen.add(uuid)
+        kept = pick_fields(record, *_READ_FIELDS)
+        if "message" in record:
+            kept["message"] = pick_fields(get_object(record, "message"), "id", "model", "content")
+            has_main_thread = has_main_thread or not record.get("isSidechain")
+        if get_object(record, "attachment").get("type") == "queued_command":
+            kept["attachment"] = record["attachment"]
+        yield kept
 
 
 def _read(records: Sequence[Record]) -> Transcript:
@@ -43,14 +66,10 @@ def _get_session_id(record: Record) -> str:
     return f"{session}-{agent}" if session and agent else session
 
 
-def _find_main_thread(records: Iterable[Record]) -> list[Record]:
-    """Find the main agent's records, each once. Older logs hold their subagents' records too."""
-    unique: dict[str, Record] = {}
-    for record in records:
-        if uuid := get_text(record, "uuid"):
-            unique.setdefault(uuid, record)
-    main = [record for record in unique.values() if not record.get("isSidechain")]
-    return main if any("message" in record for record in main) else list(unique.values())
+def _find_main_thread(records: Sequence[Record]) -> Sequence[Record]:
+    """Find the main agent's records. Older logs hold their subagents' records too."""
+    main = [record for record in records if not record.get("isSidechain")]
+    return main if any("message" in record for record in main) else records
 
 
 def _drop_rewound(thread: Sequence[Record]) -> list[Record]:
@@ -173,6 +192,7 @@ READER = LogReader(
     default_home="~/.claude",
     subfolders=("projects",),
     recognizes=_recognizes,
+    condense=_condense,
     read=_read,
     meta_key="claudecode/toolUseId",
     find=_find,

@@ -11,6 +11,9 @@ from hermes_mcp.hosts.installing.client import (
     find_application_data,
     read_folder_variable,
 )
+from hermes_mcp.hosts.installing.plugin_folder import PluginFolder, extend_by_folder, place_javascript_plugin
+
+_ADVICE = "In new tasks of the Cline CLI, the plugin compacts what is sent to the model."
 
 
 class ClineShape(Shape):
@@ -27,13 +30,24 @@ class ClineShape(Shape):
 
 
 def _list_places() -> list[Path]:
-    shared = (
-        read_folder_variable("CLINE_DATA_DIR")
-        or (read_folder_variable("CLINE_DIR") or Path.home() / ".cline") / "data"
-    )
+    shared = read_folder_variable("CLINE_DATA_DIR") or _find_home() / "data"
     older = find_application_data() / "Code" / "User" / "globalStorage" / "saoudrizwan.claude-dev"
     name = Path("settings", "cline_mcp_settings.json")
     return [read_folder_variable("CLINE_MCP_SETTINGS_PATH") or shared / name, older / name]
 
 
-CLIENT = Client("Cline", _list_places, ClineShape(type="stdio"))
+def _find_home() -> Path:
+    return read_folder_variable("CLINE_DIR") or Path.home() / ".cline"
+
+
+def _find_plugin() -> PluginFolder:
+    return place_javascript_plugin(_find_home() / "plugins", __package__, "index.ts")
+
+
+CLIENT = Client(
+    "Cline",
+    _list_places,
+    ClineShape(type="stdio"),
+    plugin_entries=lambda: _find_plugin().list_launch_file(),
+    extension=extend_by_folder("cline", _find_plugin, _ADVICE),
+)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from hermes_mcp.errors import InputError
-from hermes_mcp.hosts.hooks import EVENTS, is_our_hook, make_hook_groups
+from hermes_mcp.hosts.hooks import EVENTS, is_our_hook, make_hook_group
 from hermes_mcp.hosts.installing.changes import Change
 from hermes_mcp.hosts.installing.client import Client, Entry, Extension, Launch, Shape, read_folder_variable
 from hermes_mcp.hosts.installing.config_file import ConfigFile
@@ -32,7 +32,7 @@ class CodexShape(Shape):
 
 def _plan_install(launch: Launch) -> list[Change]:
     config = _open_hooks()
-    ours = make_hook_groups(launch)
+    ours = {event: make_hook_group(event, launch, "powershell") for event in EVENTS}
     for event, group in ours.items():
         groups = _read_groups(config, event)
         # Codex records trust by position, so nobody's hook may move.

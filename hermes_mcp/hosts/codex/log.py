@@ -1,7 +1,7 @@
-"""Codex: `sessions/<year>/<month>/<day>/rollout-<time>-<thread>.jsonl`."""
+"""Codex: `sessions/<year>/<month>/<day>/rollout-<time>-<thread>.jsonl`, with `.zst` once it is old."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from hermes_mcp.hosts.logs.files import sort_newest_first, walk_logs
@@ -16,13 +16,14 @@ from hermes_mcp.hosts.logs.reader import (
     get_text,
     label_summary,
     list_blocks,
+    pick_fields,
 )
 from hermes_mcp.model.conversation import Message
 
 _SUMMARY_OPENINGS = ("Another language model started to solve",)
 _UNREADABLE_ITEMS = ("", "ghost_snapshot", "compaction", "compaction_summary")
 _CONTEXT = re.compile(r"# AGENTS\.md instructions.*|<(skill|[a-z]+_[a-z_]+)[ >].*</\1>", re.DOTALL)
-_FILE_NAME = re.compile(r"rollout-[\dT-]{19}-(?:(?P<thread>[^_]+)_)?(?P<file>[^_]+)\.jsonl")
+_FILE_NAME = re.compile(r"rollout-[\dT-]{19}-(?:(?P<thread>[^_]+)_)?(?P<file>[^_]+)\.jsonl(?:\.zst)?")
 """A thread's first file has the thread's own id."""
 
 
@@ -30,22 +31,41 @@ def _recognizes(record: Record) -> bool:
     return record.get("type") in ("session_meta", "response_item") and "payload" in record
 
 
+def _condense(records: Iterable[Record]) -> Iterator[Record]:
+    """Keep the items and what changes them. Most of a long log is history that compactions repeat."""
+    for record in records:
+        kind, row = record.get("type"), get_object(record, "payload")
+        if kind == "response_item" and get_text(row, "type") not in _UNREADABLE_ITEMS:
+            yield {"type": "item", "payload": row}
+        elif kind == "session_meta":
+            yield {"type": "header", "payload": pick_fields(row, "id", "history_base")}
+        elif kind == "compacted" and get_text(row, "message"):
+            yield {"type": "summary", "payload": row["message"]}
+        elif kind == "event_msg" and row.get("type") == "thread_rolled_back":
+            yield {"type": "rollback", "payload": row.get("num_turns")}
+        elif kind == "event_msg":
+            # Only what could be taken for Codex's own context needs this proof that it was typed.
+            yield from (
+                {"type": "typed", "payload": text} for text in _find_typed(row) if _CONTEXT.fullmatch(text)
+            )
+
+
 def _read(records: Sequence[Record]) -> Transcript:
-    rows = [(record.get("type"), get_object(record, "payload")) for record in records]
-    typed = {text for kind, row in rows if kind == "event_msg" for text in _find_typed(row)}
+    rows = [(record["type"], record["payload"]) for record in records]
+    typed = {row for kind, row in rows if kind == "typed"}
     items: list[Message] = []
     turn_starts: list[int] = []
     for kind, row in rows:
-        if kind == "response_item" and get_text(row, "type") not in _UNREADABLE_ITEMS:
+        if kind == "item":
             items.append({**row, "isMeta": True} if _is_context(row, typed) else row)
             if row.get("role") == "user" and not items[-1].get("isMeta"):
                 turn_starts.append(len(items) - 1)
-        elif kind == "compacted" and get_text(row, "message"):
-            _add_summary(items, row["message"])
-        elif kind == "event_msg" and row.get("type") == "thread_rolled_back":
-            _roll_back(items, turn_starts, row.get("num_turns"))
+        elif kind == "summary":
+            _add_summary(items, row)
+        elif kind == "rollback":
+            _roll_back(items, turn_starts, row)
     # A fork's log goes on to repeat the header of the thread that it came from.
-    thread_id = next((get_id(row, "id") for kind, row in rows if kind == "session_meta"), "")
+    thread_id = next((get_id(row, "id") for kind, row in rows if kind == "header"), "")
     return Transcript(items, "responses", thread_id or None)
 
 
@@ -95,18 +115,24 @@ def _find_earlier_part(header: Record, folders: Sequence[Path]) -> EarlierPart |
         return EarlierPart(None, 0)
     # Despite its name, `thread_id` is a file's id.
     paths = (path for path, name in _walk_rollouts(folders) if name["file"] == base.get("thread_id"))
-    return EarlierPart(next(paths, None), size)
+    return EarlierPart(min(paths, key=_is_compressed, default=None), size)
 
 
 def _find(thread_id: str, folders: Sequence[Path]) -> HostLog | None:
     paths = sort_newest_first(
         path for path, name in _walk_rollouts(folders) if (name["thread"] or name["file"]) == thread_id
     )
-    return HostLog(paths[0], thread_id) if paths else None
+    # Codex writes only to a plain file, and compressing an older one may have made that look newer.
+    return HostLog(min(paths, key=_is_compressed), thread_id) if paths else None
+
+
+def _is_compressed(path: Path) -> bool:
+    return path.suffix == ".zst"
 
 
 def _walk_rollouts(folders: Sequence[Path]) -> Iterator[tuple[Path, re.Match[str]]]:
-    return ((path, name) for path in walk_logs(folders) if (name := _FILE_NAME.fullmatch(path.name)))
+    paths = walk_logs(folders, (".jsonl", ".jsonl.zst"))
+    return ((path, name) for path in paths if (name := _FILE_NAME.fullmatch(path.name)))
 
 
 READER = LogReader(
@@ -115,6 +141,7 @@ READER = LogReader(
     default_home="~/.codex",
     subfolders=("sessions", "archived_sessions"),
     recognizes=_recognizes,
+    condense=_condense,
     read=_read,
     earlier_part=_find_earlier_part,
     meta_key="threadId",

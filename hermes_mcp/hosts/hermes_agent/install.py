@@ -18,6 +18,7 @@ _SHIPPED = {
     "plugin.yaml": "plugin.yaml",
     "__init__.py": "engine.py",
     "hermes_agent_server.py": "hermes_agent_server.py",
+    "tools.json": "shared/tools.json",
 }
 
 
@@ -38,9 +39,11 @@ def _plan_install(launch: Launch) -> list[Change]:
 def _plan_uninstall() -> list[Change]:
     config = _open_config()
     engine, enabled = _read_selection(config)
-    if engine == PLUGIN_NAME:
+    if engine == PLUGIN_NAME and config.has_comments("context"):
+        config.set("context", "engine", _BUILT_IN_ENGINE)
+    elif engine == PLUGIN_NAME:
         config.remove("context", "engine")
-    if enabled == [PLUGIN_NAME]:
+    if enabled == [PLUGIN_NAME] and not config.has_comments("plugins"):
         config.remove("plugins", "enabled")
     elif PLUGIN_NAME in enabled:
         enabled.remove(PLUGIN_NAME)
@@ -51,6 +54,8 @@ def _find_problems() -> list[str]:
     if faults := _find_plugin().find_problems("hermes-agent"):
         return faults
     config = _open_config()
+    if PLUGIN_NAME in config.get("plugins", "disabled", list):
+        return [f"plugins.disabled in {config.path} keeps our plugin from loading. Take it out of that list."]
     engine, enabled = _read_selection(config)
     if engine == PLUGIN_NAME and PLUGIN_NAME in enabled:
         return []
@@ -66,12 +71,7 @@ def _open_config() -> YamlFile:
 
 
 def _find_plugin() -> PluginFolder:
-    (launch_file,) = _list_launch_file()
-    return PluginFolder(launch_file.parent, __package__, _SHIPPED, launch_file.name)
-
-
-def _list_launch_file() -> list[Path]:
-    return [_find_home() / "plugins" / "hermes-mcp" / "launch.json"]
+    return PluginFolder(_find_home() / "plugins" / PLUGIN_NAME, __package__, _SHIPPED)
 
 
 def _find_home() -> Path:
@@ -83,6 +83,6 @@ CLIENT = Client(
     "hermes-agent",
     places=list,
     passes_environment=True,
-    plugin_entries=_list_launch_file,
+    plugin_entries=lambda: _find_plugin().list_launch_file(),
     extension=Extension(_ADVICE, _plan_install, _plan_uninstall, _find_problems),
 )

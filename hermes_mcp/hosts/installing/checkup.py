@@ -130,9 +130,11 @@ def _describe_damage(damage: Damage) -> str:
 
 
 async def _check_client(name: str, endpoint: Endpoint | None) -> AsyncIterator[Finding]:
+    client = load_client(name)
     try:
         entries = list(_find_entries(name))
-        problems = load_client(name).extension.find_problems() if entries else []
+        problems = client.extension.find_problems() if entries else []
+        asks_each_time = bool(entries) and client.permission and not client.permission.is_given()
     except HermesError as error:
         yield Finding("fault", name, str(error))
         return
@@ -144,6 +146,11 @@ async def _check_client(name: str, endpoint: Endpoint | None) -> AsyncIterator[F
             yield Finding("ok", name, f"The entry in {entry.path} starts the server.")
         for note in _list_notes(name, entry, endpoint):
             yield Finding("note", name, note)
+    if asks_each_time:
+        remedy = f"`hermes-mcp install {name} --allow-tools` allows them."
+        yield Finding(
+            "note", name, f"Your user settings do not allow our tools, so it may ask each time. {remedy}"
+        )
     for problem in problems:
         yield Finding("fault", name, problem)
 

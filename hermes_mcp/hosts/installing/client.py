@@ -74,6 +74,17 @@ class Extension:
 
 
 @dataclass(frozen=True)
+class Permission:
+    """A host's leave for the agent to call our tools without asking. `install` offers to give it."""
+
+    grants: str
+    """What the user agrees to."""
+    is_given: Callable[[], bool]
+    plan_giving: Callable[[], list[Change]]
+    plan_taking_back: Callable[[], list[Change]]
+
+
+@dataclass(frozen=True)
 class Client:
     """A host that `install` knows."""
 
@@ -88,6 +99,7 @@ class Client:
     plugin_entries: Callable[[], list[Path]] = list
     """Files that hold nothing but an entry, for a plugin that starts the server itself."""
     extension: Extension = field(default_factory=Extension)
+    permission: Permission | None = None
 
     @property
     def keys(self) -> list[str]:

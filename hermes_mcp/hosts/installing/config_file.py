@@ -1,4 +1,4 @@
-"""Somebody else's JSON, JSONC or TOML config, edited in memory and handed on as a Change."""
+"""Somebody else's JSON, JSONC, JSON5 or TOML config, edited in memory and handed on as a Change."""
 
 import copy
 import json
@@ -13,7 +13,7 @@ from hermes_mcp.errors import InputError
 from hermes_mcp.hosts.installing import json_text, toml_text
 from hermes_mcp.hosts.installing.changes import Change, read_bytes
 
-Syntax = Literal["json", "jsonc", "toml"]
+Syntax = Literal["json", "jsonc", "json5", "toml"]
 
 _BOM = "\ufeff"
 
@@ -69,6 +69,20 @@ class ConfigFile:
         if self.get(keys) is not None:
             self._edit(keys, None)
 
+    def get_list(self, keys: Sequence[str]) -> list[Any]:
+        """Return a copy of the list at `keys`. A missing one is empty."""
+        value = self.get(keys)
+        if value is not None and not isinstance(value, list):
+            raise InputError(f"In {self.path}, {'.'.join(keys)} should be a list. Mend it and try again.")
+        return value or []
+
+    def remove_with_parents(self, keys: Sequence[str]) -> None:
+        """Remove a value, and each object around it that this leaves empty."""
+        if self.get(keys) is not None:
+            self.remove(keys)
+            if len(keys) > 1 and self.get(keys[:-1]) == {}:
+                self.remove_with_parents(keys[:-1])
+
     def plan_changes(self, shown: str = "") -> list[Change]:
         """Return the edits so far as one Change, or none if no value differs."""
         if self._values == self._original_values:
@@ -83,6 +97,8 @@ class ConfigFile:
     def _parse(self, text: str) -> Any:
         if self._syntax == "toml":
             return toml_text.parse(text)
+        if self._syntax == "json5":
+            return json_text.parse_json5(text)
         return json_text.parse(text, comments=self._syntax == "jsonc")
 
     def _edit(self, keys: Sequence[str], value: Any) -> None:

@@ -1,18 +1,19 @@
-"""Edits JSON text in place, so that comments, order, spacing and numbers elsewhere stay as they were."""
+"""Edits JSON or JSON5 in place, so that comments, order, spacing and numbers elsewhere stay as they were."""
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-_STRING = r'"(?:[^"\\\n]|\\.)*+"?'
+_STRING = r"""(?:"(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?)"""
 """One that is never closed still matches, so that it is read once. The JSON parser then refuses it."""
 _STRING_OR_COMMENT = re.compile(rf"({_STRING}|/\*(?!.*?\*/).*)|//[^\n]*|/\*.*?\*/", re.DOTALL)
 _STRING_OR_TRAILING_COMMA = re.compile(rf"({_STRING}|[{{\[]\s*,)|,(?=\s*[}}\]])")
 _GAP = re.compile(r"[\s:,]*")
 _INDENT = re.compile(r"[ \t]*")
-_DECODER = json.JSONDecoder()
+_TOKEN = re.compile(rf"{_STRING}|[{{}}\[\]]|[^\s:,{{}}\[\]]+", re.DOTALL)
+_DEPTHS = {"{": 1, "[": 1, "}": -1, "]": -1}
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,15 @@ def parse(text: str, *, comments: bool = True) -> Any:
     return json.loads(plain, object_pairs_hook=_refuse_repeats) if plain.strip() else {}
 
 
+def parse_json5(text: str) -> Any:
+    import json5
+
+    try:
+        return json5.loads(text, object_pairs_hook=_refuse_repeats) if _blank_comments(text).strip() else {}
+    except ValueError as error:
+        raise ValueError(re.sub(r"^<string>:(\d+)", r"line \1:", str(error))) from None
+
+
 def set_value(text: str, keys: Sequence[str], value: Any) -> str:
     """Put `value` at `keys`, whose parent is an object that exists."""
     if not _blank_comments(text).strip():
@@ -36,15 +46,46 @@ def set_value(text: str, keys: Sequence[str], value: Any) -> str:
     members, opening, closing = _find_object(text, keys[:-1])
     for member in members:
         if member.key == keys[-1]:
+            if isinstance(value, list) and (edited := _edit_list(text, member, value)):
+                return edited
             rendered = _render(text, value, _find_margin(text, member.start))
             return text[: member.value_start] + rendered + text[member.end :]
-    return _append(text, members[-1] if members else None, opening, closing, keys[-1], value)
+    return _append(
+        text,
+        members[-1] if members else None,
+        opening,
+        closing,
+        f"{json.dumps(keys[-1], ensure_ascii=False)}: ",
+        value,
+    )
 
 
 def remove_value(text: str, keys: Sequence[str]) -> str:
     """Remove the member at `keys`, which exists. Comments around it stay."""
     members, opening, closing = _find_object(text, keys[:-1])
-    index = [member.key for member in members].index(keys[-1])
+    return _remove(text, members, [member.key for member in members].index(keys[-1]), opening, closing)
+
+
+def _edit_list(text: str, member: _Member, value: list[Any]) -> str | None:
+    """Drop a list's entries, or add some at its end. None unless it has comments, which this is to keep."""
+    written = text[member.value_start : member.end]
+    if not written.startswith("[") or _blank_comments(written) == written:
+        return None
+    opening, old = member.value_start, parse_json5(written)
+    kept = 0
+    for entry in old:
+        if kept < len(value) and entry == value[kept]:
+            kept += 1
+        else:
+            entries, closing = _read_entries(_blank_extensions(text), opening)
+            text = _remove(text, entries, kept, opening, closing)
+    for entry in value[kept:]:
+        entries, closing = _read_entries(_blank_extensions(text), opening)
+        text = _append(text, entries[-1] if entries else None, opening, closing, "", entry)
+    return text
+
+
+def _remove(text: str, members: Sequence[_Member], index: int, opening: int, closing: int) -> str:
     member = members[index]
     comma = _find_comma_after(text, member)
     if comma is None and index > 0:
@@ -63,11 +104,11 @@ def remove_value(text: str, keys: Sequence[str]) -> str:
     return text[:start] + after
 
 
-def _append(text: str, last: _Member | None, opening: int, closing: int, key: str, value: Any) -> str:
+def _append(text: str, last: _Member | None, opening: int, closing: int, label: str, value: Any) -> str:
     outer = _find_margin(text, opening)
     on_own_line = last is not None and "\n" in text[opening : last.start]
     margin = _find_margin(text, last.start) if last and on_own_line else outer + _detect_indent(text)
-    addition = f"\n{margin}{json.dumps(key, ensure_ascii=False)}: {_render(text, value, margin)}"
+    addition = f"\n{margin}{label}{_render(text, value, margin)}"
     head = text[:closing].rstrip()
     gap = text[len(head) : closing]
     if last and _find_comma_after(text, last) is None:
@@ -92,12 +133,31 @@ def _read_members(plain: str, opening: int) -> tuple[list[_Member], int]:
     members = []
     position = _skip(_GAP, plain, opening + 1)
     while plain[position] != "}":
-        key, key_end = _DECODER.raw_decode(plain, position)
-        value_start = _skip(_GAP, plain, key_end)
-        _, end = _DECODER.raw_decode(plain, value_start)
+        written = plain[position : _skip_value(plain, position)]
+        key = json.loads(written) if written.startswith('"') else written.strip("'")
+        value_start = _skip(_GAP, plain, position + len(written))
+        end = _skip_value(plain, value_start)
         members.append(_Member(key, position, value_start, end))
         position = _skip(_GAP, plain, end)
     return members, position
+
+
+def _read_entries(plain: str, opening: int) -> tuple[list[_Member], int]:
+    entries = []
+    position = _skip(_GAP, plain, opening + 1)
+    while plain[position] != "]":
+        entries.append(_Member("", position, position, _skip_value(plain, position)))
+        position = _skip(_GAP, plain, entries[-1].end)
+    return entries, position
+
+
+def _skip_value(plain: str, position: int) -> int:
+    depth = 0
+    for token in _TOKEN.finditer(plain, position):
+        depth += _DEPTHS.get(token[0], 0)
+        if depth == 0:
+            return token.end()
+    raise ValueError("a value does not end")
 
 
 def _find_comma_after(text: str, member: _Member) -> int | None:
@@ -137,7 +197,7 @@ def _blank_unless_kept(match: re.Match[str]) -> str:
     return match[1] or re.sub(r"[^\n]", " ", match[0])
 
 
-def _refuse_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _refuse_repeats(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
     members: dict[str, Any] = {}
     for key, value in pairs:
         if key in members:

@@ -1,15 +1,21 @@
 """A plugin's folder inside a host's configuration. The files in it are ours alone."""
 
 import json
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 from hermes_mcp.hosts.installing.changes import Change, read_bytes
+from hermes_mcp.hosts.installing.client import Extension
 
 PLUGIN_NAME = "hermes-mcp"
+LAUNCH_FILE = "launch.json"
+"""Tells a plugin that starts the server itself how to do so."""
+
+_SHARED = "shared/"
+_JAVASCRIPT_FILES = ("client.js", "connection.js", "tools.js", "tools.json")
 
 
 @dataclass(frozen=True)
@@ -20,9 +26,12 @@ class PluginFolder:
     package: str
     """The host's package, whose `plugin/` folder has the files to copy."""
     shipped: Mapping[str, str]
-    """Each file's place in the folder, and its name under `plugin/`."""
-    launch_file: str
+    """Each file's place in the folder, and its name under `plugin/`, or else `shared/NAME`."""
+    launch_file: str = LAUNCH_FILE
     """The one file that depends on where this package is installed."""
+
+    def list_launch_file(self) -> list[Path]:
+        return [self.path / self.launch_file]
 
     def plan_install(self, launch_values: Mapping[str, Any]) -> list[Change]:
         text = json.dumps(launch_values, indent=2) + "\n"
@@ -42,8 +51,28 @@ class PluginFolder:
         return [f"The plugin in {self.path} {fault}. Run `hermes-mcp install {client}`."]
 
     def _plan_copies(self) -> list[Change]:
-        source = files(self.package) / "plugin"
-        return [
-            Change(self.path / place, (source / name).read_text(encoding="utf-8"))
-            for place, name in self.shipped.items()
-        ]
+        return [Change(self.path / place, self._read_shipped(name)) for place, name in self.shipped.items()]
+
+    def _read_shipped(self, name: str) -> str:
+        folder = (
+            files("hermes_mcp.hosts.plugins") if name.startswith(_SHARED) else files(self.package) / "plugin"
+        )
+        return (folder / name).read_text(encoding="utf-8")
+
+
+def place_javascript_plugin(parent: Path, package: str, *own_files: str) -> PluginFolder:
+    """Place a plugin: its `package.json`, its own files, and the shared client."""
+    own = {name: name for name in ("package.json", *own_files)}
+    return PluginFolder(
+        parent / PLUGIN_NAME, package, own | {name: _SHARED + name for name in _JAVASCRIPT_FILES}
+    )
+
+
+def extend_by_folder(client: str, find_plugin: Callable[[], PluginFolder], advice: str) -> Extension:
+    """Describe a plugin that its host loads from its folder, with no setting."""
+    return Extension(
+        advice,
+        lambda launch: find_plugin().plan_install(asdict(launch)),
+        lambda: find_plugin().plan_uninstall(),
+        lambda: find_plugin().find_problems(client),
+    )

@@ -51,7 +51,8 @@ def plan_uninstall(name: str) -> list[Change]:
         if find_our_launch(client, config.get(client.keys)):
             config.remove(client.keys)
         changes += config.plan_changes()
-    return changes + client.extension.plan_uninstall()
+    taken_back = client.permission.plan_taking_back() if client.permission else []
+    return changes + taken_back + client.extension.plan_uninstall()
 
 
 def preview_install(name: str) -> Iterator[tuple[Path, str]]:

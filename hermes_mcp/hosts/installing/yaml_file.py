@@ -52,6 +52,11 @@ class YamlFile:
         if not self._values[section]:
             del self._values[section]
 
+    def has_comments(self, section: str) -> bool:
+        """Tell whether removing a section, or a key of it, could take a comment along."""
+        above, below = (getattr(values, "ca", None) for values in (self._values, self._get_section(section)))
+        return bool((above and above.items.get(section)) or (below and (below.items or below.comment)))
+
     def plan_changes(self, shown: str = "") -> list[Change]:
         """Return the edits so far as one Change, or none if nothing differs."""
         if (text := self._dump()) == self._unedited:

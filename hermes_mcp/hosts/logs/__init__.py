@@ -1,1 +1,1 @@
-"""Conversations on disk, for every host: logs and saved histories, and finding the caller's log."""
+"""Conversations on disk, for every host: logs, exports and saved histories, and finding the caller's log."""

@@ -6,20 +6,19 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from hermes_mcp.errors import InputError
 from hermes_mcp.hosts.logs.reader import Record
 
 _END_BYTES = 4 * 2**20
 
 
-def walk_logs(folders: Iterable[Path]) -> Iterator[Path]:
+def walk_logs(folders: Iterable[Path], endings: tuple[str, ...] = (".jsonl",)) -> Iterator[Path]:
     """Yield every log below the folders. Links are not followed, since they could lead out."""
     for folder in folders:
         with suppress(OSError), os.scandir(folder) as entries:
             for entry in entries:
                 if entry.is_dir(follow_symlinks=False):
-                    yield from walk_logs([Path(entry)])
-                elif entry.name.endswith(".jsonl") and entry.is_file(follow_symlinks=False):
+                    yield from walk_logs([Path(entry)], endings)
+                elif entry.name.endswith(endings) and entry.is_file(follow_symlinks=False):
                     yield Path(entry)
 
 
@@ -29,16 +28,6 @@ def sort_newest_first(paths: Iterable[Path]) -> list[Path]:
         with suppress(OSError):
             written[path] = path.stat().st_mtime
     return sorted(written, key=written.__getitem__, reverse=True)
-
-
-def read_start(path: Path, size: int) -> bytes:
-    try:
-        with path.open("rb") as file:
-            return file.read(size)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    except ValueError:
-        raise InputError(f"{str(path)!r} is not a possible path.") from None
 
 
 def read_last_records(path: Path, *, containing: bytes) -> list[Record]:

@@ -1,9 +1,10 @@
-"""What a host's `log.py` provides, and the helpers that those modules share."""
+"""What a host's `log.py` or `export.py` provides, and the helpers that those modules share."""
 
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +12,7 @@ from hermes_mcp.model.conversation import Message
 from hermes_mcp.results import Notice
 
 Record = dict[str, Any]
-"""One line of a log."""
-
-
-Link = tuple[str, str | None]
-"""A record's id and its parent's. The parent is None for a fresh start, and empty if it is not known.
-
-In logs whose records name their parents, a rewind leaves a dead branch behind.
-"""
+"""One line of a log, or one conversation of an export."""
 
 
 @dataclass(frozen=True)
@@ -47,20 +41,48 @@ class EarlierPart:
     path: Path | None
     """None if that file was not found."""
     size: int
+    """In bytes, before any compression."""
+
+
+@dataclass(frozen=True)
+class Heading:
+    """What tells one conversation of an export from the others. Any of it may be missing."""
+
+    id: str
+    title: str
+    changed: datetime | None
 
 
 @dataclass(frozen=True, kw_only=True)
-class LogReader:
-    """How to find and read one host's logs."""
+class ExportReader:
+    """How to read a file in which each record is a whole conversation."""
 
     name: str
+    recognizes: Callable[[Record], bool]
+    describe: Callable[[Record], Heading]
+    read: Callable[[Record], Transcript]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecordReader:
+    """How to read a file whose records add up to one conversation."""
+
+    name: str
+    recognizes: Callable[[Record], bool]
+    """Whether a record can only be from this host's log."""
+    condense: Callable[[Iterable[Record]], Iterable[Record]]
+    """Cuts records down, as they stream past, to what `read` needs. Only that counts towards the limit."""
+    read: Callable[[Sequence[Record]], Transcript]
+
+
+@dataclass(frozen=True, kw_only=True)
+class LogReader(RecordReader):
+    """How to read one host's logs, and also where to find them."""
+
     home_variable: str
     default_home: str
     subfolders: tuple[str, ...]
     """Where the logs are: below the folder that the variable names, or else below the default one."""
-    recognizes: Callable[[Record], bool]
-    """Whether a record can only be from this host's log."""
-    read: Callable[[Sequence[Record]], Transcript]
     earlier_part: Callable[[Record, Sequence[Path]], EarlierPart | None] = lambda header, folders: None
     meta_key: str = ""
     """The key of a request's `_meta` by which the host identifies the call or its conversation."""
@@ -94,6 +116,15 @@ def get_object(record: Mapping[str, Any], key: str) -> Record:
     return value if isinstance(value, dict) else {}
 
 
+def list_objects(record: Mapping[str, Any], key: str) -> list[Record]:
+    value = record.get(key)
+    return [entry for entry in value if isinstance(entry, dict)] if isinstance(value, list) else []
+
+
+def pick_fields(record: Mapping[str, Any], *keys: str) -> Record:
+    return {key: record[key] for key in keys if key in record}
+
+
 def list_blocks(content: Any) -> list[Record]:
     if isinstance(content, str):
         return [{"type": "text", "text": content}] if content else []
@@ -103,30 +134,3 @@ def list_blocks(content: Any) -> list[Record]:
 def label_summary(summary: str, openings: Iterable[str] = ()) -> str:
     """Label a host's summary, so that it is never taken for the person's words."""
     return summary if summary.startswith(tuple(openings)) else f"[CONTEXT SUMMARY]\n{summary}"
-
-
-def find_parents(links: Iterable[Link]) -> list[int]:
-    """Find where each record's parent is, or -1.
-
-    The record before stands in for a parent that was never written.
-
-    A parent always comes earlier, so no log can make a loop.
-    """
-    positions: dict[str, int] = {}
-    parents = []
-    for position, (own, parent) in enumerate(links):
-        if parent is None:
-            parents.append(-1)
-        else:
-            parents.append(positions.setdefault(parent, position - 1) if parent else position - 1)
-        positions[own] = position
-    return parents
-
-
-def find_ancestors(parents: Sequence[int], position: int) -> set[int]:
-    """Find a record and all its ancestors."""
-    found = set()
-    while position >= 0:
-        found.add(position)
-        position = parents[position]
-    return found

@@ -1,79 +1,59 @@
-"""A file as a conversation: a JSON array, a request body, JSON Lines, or a host's log."""
+"""Reading a file as a conversation, with the reader that knows it: a log's, an export's or a history's."""
 
 from __future__ import annotations
 
-import json
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import IO, TYPE_CHECKING
 
 from hermes_mcp.errors import InputError
-from hermes_mcp.formats import FORMATS
-from hermes_mcp.hosts import load_log_readers
-from hermes_mcp.hosts.logs.files import read_start
-from hermes_mcp.hosts.logs.json_values import JsonValues, explain_bad_json, read_values
-from hermes_mcp.hosts.logs.reader import LogReader, Record, Transcript
-from hermes_mcp.model.conversation import Message
-from hermes_mcp.results import Notice
+from hermes_mcp.hosts import load_file_readers
+from hermes_mcp.hosts.cline.history import read_cline_history
+from hermes_mcp.hosts.logs.exports import read_export
+from hermes_mcp.hosts.logs.histories import SavedHistory, find_fault, read_history
+from hermes_mcp.hosts.logs.json_values import JsonValues, Value
+from hermes_mcp.hosts.logs.reader import ExportReader, RecordReader, Transcript
+from hermes_mcp.hosts.logs.records import read_log, report_damage
+from hermes_mcp.hosts.logs.sizes import Sizes
+from hermes_mcp.hosts.logs.unpacking import unpack
 
 if TYPE_CHECKING:
     from hermes_mcp.settings import LimitSettings
 
-_EXPECTED = (
-    "Give a JSON array of messages, a request body with `messages`, `input` or `contents`, "
-    f"one message a line, or a host's log ({', '.join(host.name for host in load_log_readers())})."
-)
-
-
-@dataclass(frozen=True)
-class SavedHistory(Transcript):
-    """A transcript that knows the kind of file that it came in."""
-
-    container: Literal["array", "lines", "log"] | tuple[Record, str] = "array"
-    """A request body comes with the key of its messages."""
-
-    @property
-    def is_log(self) -> bool:
-        return self.container == "log"
-
-    def dump(self, new_messages: Sequence[Message]) -> str:
-        """Write other messages in the same container.
-
-        Only its host writes a log, so that becomes an array.
-        """
-        match self.container:
-            case "lines":
-                return "".join(_dump_json(message) for message in new_messages)
-            case (dict(body), key):
-                return _dump_json({**body, key: new_messages}, indent=2)
-        return _dump_json(new_messages, indent=2)
-
 
 def read_transcript(path: Path, limits: LimitSettings, folders: Sequence[str] = ()) -> Transcript:
-    return parse_saved(read_start(path, limits.max_request_bytes + 1), str(path), limits, folders)
+    return read_saved(path, str(path), limits, folders)
 
 
-def parse_saved(data: bytes, name: str, limits: LimitSettings, folders: Sequence[str] = ()) -> SavedHistory:
-    """Parse a saved history or a host's log.
+def read_saved(
+    source: Path | IO[bytes],
+    name: str,
+    limits: LimitSettings,
+    folders: Sequence[str] = (),
+    *,
+    conversation: str | None = None,
+    to_rewrite: bool = False,
+) -> SavedHistory:
+    """Read a saved history, a host's log, or the `conversation` of an export with that title or id.
 
     A log that continues another file is completed from its host's folders and from `folders`.
+    With `to_rewrite`, a host's file that is also a plain history is read as one, so it can be written back.
     """
-    _check_size(len(data), name, limits)
-    found = read_values(data, name)
-    records = _list_records(found)
-    if host := _choose_reader(records):
-        records, gaps = _add_earlier_parts(host, records, name, len(data), limits, folders)
-        log = host.read(records)
-        if fault := next(filter(None, map(_find_fault, log.messages)), None):
-            raise InputError(f"{name} is a damaged log of {host.name}: one of its messages {fault}.")
-        saved = SavedHistory(
-            log.messages, log.format, log.session_id, [*_report_damage(found, name), *gaps], "log"
-        )
-    elif found.faults:
-        raise explain_bad_json(name, found.faults[0])
-    else:
-        saved = _read_history(found, name)
+    sizes = Sizes(name, limits)
+    try:
+        with unpack(source, name, sizes) as files:
+            saved = _read_values(JsonValues(files, sizes), sizes, folders, conversation)
+        if not (saved.is_log or to_rewrite):
+            body = saved.container[0] if isinstance(saved.container, tuple) else {}
+            if session := read_cline_history(
+                saved.messages, body, source if isinstance(source, Path) else None
+            ):
+                saved = _adopt(session, "Cline", name)
+    except RecursionError:
+        raise InputError(f"{name} is nested too deep.") from None
     if len(saved.messages) > limits.max_messages:
         raise InputError(
             f"{name} has {len(saved.messages):,} messages; limits.max_messages is {limits.max_messages:,}."
@@ -81,110 +61,45 @@ def parse_saved(data: bytes, name: str, limits: LimitSettings, folders: Sequence
     return saved
 
 
-def _choose_reader(records: Iterable[Record]) -> LogReader | None:
-    signs = (record for record in records if "role" not in record)
-    return next((host for record in signs for host in load_log_readers() if host.recognizes(record)), None)
+def _read_values(found: JsonValues, sizes: Sizes, folders: Sequence[str], wanted: str | None) -> SavedHistory:
+    name, rest = sizes.name, iter(found)
+    host, opening = _choose_reader(rest, sizes)
+    # Each value is let go of once it has been handed on.
+    values = chain((opening.popleft() for _ in range(len(opening))), rest)
+    if isinstance(host, ExportReader):
+        export = read_export(host, values, sizes, wanted)
+        if not export.messages:
+            raise InputError(f"The conversation in {name} has no messages.")
+        return _adopt(
+            replace(export, warnings=report_damage(found.faults) + export.warnings), host.name, name
+        )
+    if host is None and found.faults:
+        raise found.faults[0].error
+    if wanted and opening:
+        raise InputError(f"{name} is not an export, so there is no conversation to choose in it.")
+    if host is None:
+        return read_history(list(values), name)
+    return _adopt(read_log(host, values, found.faults, sizes, folders), host.name, name)
 
 
-def _list_records(found: JsonValues) -> list[Record]:
-    is_array = len(found.values) == 1 and isinstance(found.values[0], list)
-    return [value for value in (found.values[0] if is_array else found.values) if isinstance(value, dict)]
+def _choose_reader(
+    values: Iterator[Value], sizes: Sizes
+) -> tuple[RecordReader | ExportReader | None, deque[Value]]:
+    """Read up to the first record that a reader knows, and return all that was read."""
+    opening: deque[Value] = deque()
+    for value in values:
+        if isinstance(value.data, dict) and "role" not in value.data:
+            for host in load_file_readers():
+                if host.recognizes(value.data):
+                    sizes.count_kept(-sum(earlier.size for earlier in opening))
+                    opening.append(value)
+                    return host, opening
+        sizes.count_kept(value.size)
+        opening.append(value)
+    return None, opening
 
 
-def _report_damage(found: JsonValues, name: str) -> list[Notice]:
-    """Warn of torn lines. A host that was killed leaves one and later writes on, so the rest is read."""
-    starts = [fault.start for fault in found.faults if not fault.is_unfinished]
-    if not starts:
-        return []
-    where = f"line {found.find_line(starts[0])} of {name}"
-    return [Notice("damaged_log", f"Left out a damaged record at {where} ({len(starts)} in all).")]
-
-
-def _add_earlier_parts(
-    host: LogReader,
-    records: list[Record],
-    name: str,
-    size: int,
-    limits: LimitSettings,
-    folders: Sequence[str],
-) -> tuple[list[Record], list[Notice]]:
-    """Add the records of the files that a log continues. Its own header stays first."""
-    headers, later = records[:1], records[1:]
-    warnings: list[Notice] = []
-    while earlier := host.earlier_part(headers[-1], host.list_roots(folders)):
-        part = []
-        if earlier.path:
-            size += earlier.size
-            _check_size(size, f"{name}, with the log that it continues,", limits)
-            found = read_values(read_start(earlier.path, earlier.size), str(earlier.path))
-            part = _list_records(found)
-            warnings += _report_damage(found, str(earlier.path))
-        if not part or part[0] in headers:
-            gap = f"{name} continues a log that was not found, so its earlier turns are left out."
-            warnings.append(Notice("incomplete_log", f"{gap} Add that log's folder to transcripts.folders."))
-            break
-        headers.append(part[0])
-        later[:0] = part[1:]
-    return [headers[0], *later], warnings
-
-
-def _read_history(found: JsonValues, name: str) -> SavedHistory:
-    match found.values:
-        case []:
-            raise InputError(f"{name} is empty. {_EXPECTED}")
-        case [list(messages)]:
-            saved = SavedHistory(messages, None, None)
-        case [dict(body)] if key := _find_history_key(body):
-            given = body[key]
-            messages = [{"role": "user", "content": given}] if isinstance(given, str) else given
-            saved = SavedHistory(
-                messages, "responses" if key == "input" else None, None, container=(body, key)
-            )
-        case _:
-            saved = SavedHistory(found.values, None, None, container="lines")
-    for index, entry in enumerate(saved.messages):
-        if fault := _find_fault(entry):
-            where = (
-                f"line {found.find_line(found.starts[index])}"
-                if saved.container == "lines"
-                else f"messages[{index}]"
-            )
-            raise InputError(f"{name} is not one conversation: {where} {fault}. {_EXPECTED}")
-    if saved.messages and not any(map(_is_turn, saved.messages)):
-        raise InputError(f"{name} is not a conversation: nothing in it has a `role`. {_EXPECTED}")
-    return saved
-
-
-def _is_turn(entry: Record) -> bool:
-    return any(fmt.is_turn(entry) for fmt in FORMATS.values())
-
-
-def _find_history_key(body: Record) -> str | None:
-    if _is_turn(body):
-        return None
-    for key in ("messages", "contents"):
-        if isinstance(body.get(key), list):
-            return key
-    return "input" if isinstance(body.get("input"), list | str) else None
-
-
-def _find_fault(entry: Any) -> str | None:
-    if isinstance(entry, list):
-        return "is a list of its own"
-    if not isinstance(entry, dict):
-        return "is not an object"
-    if any(fmt.is_message(entry) for fmt in FORMATS.values()):
-        return None
-    return "is a whole request, one of several" if _find_history_key(entry) else "has no `role` or `type`"
-
-
-def _dump_json(value: Any, indent: int | None = None) -> str:
-    # UTF-8 cannot hold a lone surrogate, and Python's escape for one is also JSON's.
-    return (
-        json.dumps(value, ensure_ascii=False, indent=indent).encode(errors="backslashreplace").decode() + "\n"
-    )
-
-
-def _check_size(size: int, name: str, limits: LimitSettings) -> None:
-    if size > limits.max_request_bytes:
-        raise InputError(f"{name} is over {limits.max_request_mb} MB (limits.max_request_mb).")
+def _adopt(log: Transcript, host: str, name: str) -> SavedHistory:
+    if fault := next(filter(None, map(find_fault, log.messages)), None):
+        raise InputError(f"{name} is a damaged log of {host}: one of its messages {fault}.")
+    return SavedHistory(log.messages, log.format, log.session_id, log.warnings, "log")

@@ -1,20 +1,19 @@
 """Pi: `sessions/<project>/<time>_<session>.jsonl`. Newer logs are a tree, older ones a list."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from hermes_mcp.hosts.logs.branches import Link, find_ancestors, find_parents
 from hermes_mcp.hosts.logs.reader import (
-    Link,
     LogReader,
     Record,
     Transcript,
-    find_ancestors,
-    find_parents,
     get_id,
     get_object,
     get_text,
     label_summary,
     list_blocks,
+    pick_fields,
 )
 from hermes_mcp.model.conversation import Message
 
@@ -23,13 +22,20 @@ def _recognizes(record: Record) -> bool:
     return record.get("type") == "session" and "id" in record
 
 
+def _condense(records: Iterable[Record]) -> Iterator[Record]:
+    """Keep each entry's place in the tree, and the message that it makes, if any."""
+    for record in records:
+        if _recognizes(record):
+            yield pick_fields(record, "type", "id")
+        else:
+            yield {**pick_fields(record, "id", "parentId"), "message": read_message(record)}
+
+
 def _read(records: Sequence[Record]) -> Transcript:
     header = next(filter(_recognizes, records))
     entries = [record for record in records if not _recognizes(record)]
     live = find_ancestors(find_parents(map(_get_link, entries)), len(entries) - 1)
-    messages = [
-        message for at in sorted(live) if (message := _read_message(entries[at])) and message["content"]
-    ]
+    messages = [message for at in sorted(live) if (message := entries[at]["message"]) and message["content"]]
     return Transcript(messages, "anthropic", get_id(header, "id") or None)
 
 
@@ -37,7 +43,7 @@ def _get_link(entry: Record) -> Link:
     return get_text(entry, "id"), None if entry.get("parentId", "") is None else get_text(entry, "parentId")
 
 
-def _read_message(entry: Record) -> Message | None:
+def read_message(entry: Record) -> Message | None:
     body = get_object(entry, "message") or entry
     match body.get("role", entry.get("type")):
         case "user" | "assistant" as role:
@@ -89,5 +95,6 @@ READER = LogReader(
     default_home="~/.pi/agent",
     subfolders=("sessions",),
     recognizes=_recognizes,
+    condense=_condense,
     read=_read,
 )

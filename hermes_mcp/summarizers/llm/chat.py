@@ -1,5 +1,6 @@
 """What a provider's client offers. Each provider's module has a `connect(endpoint) -> Chat`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol
 
@@ -39,3 +40,19 @@ class Chat(Protocol):
         ...
 
     async def close(self) -> None: ...
+
+
+class Sender(Protocol):
+    """Gets a reply to each prompt of one narrative, or raises `SummarizerError`."""
+
+    model: str
+
+    async def send(self, prompt: Prompt) -> Reply: ...
+
+
+class UnansweredError(Exception):
+    """The narrative cannot go on until a host has put these prompts to its model."""
+
+    def __init__(self, prompts: Sequence[Prompt]) -> None:
+        super().__init__()
+        self.prompts = prompts

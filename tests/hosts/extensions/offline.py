@@ -1,7 +1,8 @@
 """Run a real host where it can reach nothing but a scripted model.
 
 The host gets a network namespace with only loopback. Run as a script in there, this file opens the
-model's port, hands the listening socket out to the test, and becomes the host.
+model's port, hands the listening socket out to the test, and runs the host. It is also the first process
+of a namespace of their own, so that a host's daemons end with it.
 """
 
 import fcntl
@@ -23,17 +24,21 @@ _SIOCSIFFLAGS, _IFF_UP = 0x8914, 1
 
 
 @contextmanager
-def started(command, model, *, env, cwd):
-    """The host's process. `model(path, body)` answers with a JSON object, or a list of stream events."""
-    unshare = ["unshare", "--net"] if os.geteuid() == 0 else ["unshare", "--net", "--map-root-user"]
+def started(command, model, *, env, cwd, terminal=None):
+    """The host's process. `model(path, body)` answers with a JSON object, or a list of stream events.
+
+    It talks through pipes, and is waited for. On a `terminal`, which is a descriptor, it is killed instead.
+    """
+    unshare = ["unshare", "--net", "--pid", "--mount-proc", "--kill-child"]
+    unshare += ["--map-root-user"] * (os.geteuid() != 0)
     ours, theirs = socket.socketpair()
     with ours, theirs, (cwd.parent / "stderr.txt").open("a") as errors:
         process = subprocess.Popen(
             [*unshare, sys.executable, "-I", __file__, str(theirs.fileno()), *map(str, command)],
             env=env,
             cwd=cwd,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
+            stdin=terminal or subprocess.PIPE,
+            stdout=terminal or subprocess.PIPE,
             stderr=errors,
             text=True,
             pass_fds=[theirs.fileno()],
@@ -48,9 +53,10 @@ def started(command, model, *, env, cwd):
         with process, _serving(socket.socket(fileno=descriptors[0]), model):
             try:
                 yield process
-                process.stdin.close()
-                process.stdout.read()
-                process.wait()
+                if not terminal:
+                    process.stdin.close()
+                    process.stdout.read()
+                    process.wait()
             finally:
                 _end(process)
     finally:
@@ -90,14 +96,17 @@ def _serving(listener, model):
             server.shutdown()
 
 
-def _become_host(descriptor, *command):
+def _run_host(descriptor, *command):
     with socket.socket(fileno=int(descriptor)) as test, socket.socket() as listener:
         fcntl.ioctl(listener, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP))
         listener.bind(("127.0.0.1", PORT))
         listener.listen()
         socket.send_fds(test, [b"."], [listener.fileno()])
-    os.execvp(command[0], command)
+    host = os.spawnvp(os.P_NOWAIT, command[0], command)
+    while (ended := os.wait())[0] != host:  # orphans are ours to reap
+        pass
+    sys.exit(os.waitstatus_to_exitcode(ended[1]))
 
 
 if __name__ == "__main__":
-    _become_host(*sys.argv[1:])
+    _run_host(*sys.argv[1:])

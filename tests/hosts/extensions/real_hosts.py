@@ -13,6 +13,7 @@ import pytest
 
 from tests.hosts.extensions.offline import MODEL_URL, started
 from tests.hosts.extensions.scripted import AnthropicModel, ChatModel, ResponsesModel
+from tests.hosts.extensions.terminal import in_terminal
 
 
 def program(variable):
@@ -45,6 +46,15 @@ class Machine:
         self.state.mkdir(exist_ok=True)
         (self.state / "config.toml").write_text(f"{text}\n[search]\nby_meaning = false\n")
 
+    def record_servers(self):
+        """Have the plugin's servers note their start and all that they are sent. Returns that file."""
+        (path,), record = self.home.rglob("hermes-mcp/launch.json"), self.state / "sent.txt"
+        launch = json.loads(path.read_text())
+        script = 'echo START >> "$0"; tee -a "$0" | "$@"'
+        args = ["-c", script, str(record), launch["command"], *launch["args"]]
+        path.write_text(json.dumps(launch | {"command": "sh", "args": args}))
+        return record
+
     def write_report(self, number):
         """About 6,000 tokens, with one fact in the middle that no summary would keep."""
         rows = [
@@ -70,7 +80,6 @@ def read_until(process, is_wanted):
 
 class ClaudeCode:
     def __init__(self, machine, variable="HERMES_TEST_CLAUDE_CODE"):
-        self.allowed_tools = "Bash,Read,Agent,Skill,mcp__hermes"
         self.machine, self.program, self.model = machine, program(variable), AnthropicModel()
         self.session_id = None
 
@@ -88,9 +97,22 @@ class ClaudeCode:
             process.stdin.close()
             return process.stdout.read()
 
+    @contextmanager
+    def in_terminal(self):
+        path = self.machine.home / ".claude.json"
+        trusted = {str(self.machine.project): {"hasTrustDialogAccepted": True}}
+        welcomed = {"hasCompletedOnboarding": True, "theme": "dark", "projects": trusted}
+        path.write_text(json.dumps(json.loads(path.read_text()) | welcomed))
+        with self._launch(in_terminal) as terminal:
+            terminal.wait_for("❯")
+            yield terminal
+
     def _started(self, *arguments):
-        command = [self.program, "-p", "--permission-mode", "default", *arguments]
-        command += ["--allowedTools", self.allowed_tools]
+        return self._launch(started, "-p", *arguments)
+
+    def _launch(self, start, *arguments):
+        command = [self.program, *arguments, "--permission-mode", "default"]
+        command += ["--allowedTools", "Bash,Read,Edit,Agent,Skill"]
         command += ["--debug-file", self.machine.home.parent / "debug.txt"]
         # A token, as with a subscription: our server inherits no API key, and so has no summarizer.
         env = self.machine.env | {
@@ -99,7 +121,7 @@ class ClaudeCode:
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
         }
-        return started(command, self.model, env=env, cwd=self.machine.project)
+        return start(command, self.model, env=env, cwd=self.machine.project)
 
     def _server_status(self):
         send(
@@ -167,8 +189,21 @@ wire_api = "responses"
         self.ask("config/batchWrite", edits=[edit], reloadUserConfig=True)
 
     def new_thread(self):
-        thread = self.ask("thread/start", cwd=str(self.machine.project))["thread"]["id"]
-        self.ask("mcpServerStatus/list", threadId=thread)  # or a turn may start before the server has
+        return self._open("thread/start", cwd=str(self.machine.project))
+
+    def resume(self, thread):
+        self._open("thread/resume", threadId=thread)
+
+    def _open(self, method, **params):
+        """Each thread starts a server of its own, and Codex would begin a turn without waiting for it."""
+        send(self.process, {"id": method, "method": method, "params": params})
+        thread = self.server_status = None
+        while not thread or self.server_status in (None, "starting"):
+            event = read_until(self.process, bool)
+            if event.get("id") == method:
+                thread = event["result"]["thread"]["id"]
+            elif event.get("method") == "mcpServer/startupStatus/updated":
+                self.server_status = event["params"]["status"]
         return thread
 
     def say(self, thread, text, *replies):
@@ -203,7 +238,11 @@ print("\\nRESULT", json.dumps([agent.context_compressor.name, result["messages"]
 """
 
     def __init__(self, machine):
-        self.machine, self.program, self.model = machine, program("HERMES_TEST_HERMES_AGENT"), ChatModel()
+        self.machine, self.program, self.model = (
+            machine,
+            program("HERMES_TEST_HERMES_AGENT"),
+            ChatModel("You are a summarization agent"),
+        )
         (machine.home / ".hermes").mkdir()
         (machine.home / ".hermes" / "config.yaml").write_text(self.SETTINGS)
         self.engine, self.history = None, []

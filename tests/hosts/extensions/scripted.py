@@ -4,6 +4,10 @@ import json
 from collections import deque
 from dataclasses import dataclass, field
 
+from tests.support.scripted_model import summary
+
+NARRATIVE = "The lent model says: the totals are half checked"
+OUR_PROMPT = "You write the summary that replaces"
 HOST_SUMMARY = "The host's own model says: the ledger parser is half written."
 SIGNATURE = "c2lnbmVkLXRoaW5raW5n"
 
@@ -23,16 +27,21 @@ def call(tool, *, tokens=1_000, **arguments):
 
 
 class ScriptedModel:
-    """Each request takes the next reply, or a function of the request. A host's summarizer gets its own."""
+    """Each request takes the next reply, or a function of the request. Summarizers get their own."""
 
-    asks_for_summary = ""
+    asks_for_summary = dialect = ""
 
     def __init__(self):
         self.script = deque()
         self.requests = []
         self.summary_requests = []
+        self.lent_requests = []
+        self.lent_reply = summary(goal=NARRATIVE)
 
     def __call__(self, path, request):
+        if OUR_PROMPT in json.dumps(request) and "/configured/" not in path:
+            self.lent_requests.append(request)
+            return self.answer(request, Reply(self.lent_reply), f"l{len(self.lent_requests)}")
         if not self.is_turn(path, request):
             return self.aside(path, request)
         if self.asks_for_summary in json.dumps(self.history(request)[-2:]):
@@ -40,7 +49,8 @@ class ScriptedModel:
             return self.answer(request, self.summary(), f"s{len(self.summary_requests)}")
         self.requests.append(request)
         reply = self.script.popleft() if self.script else Reply()
-        return self.answer(request, reply(request) if callable(reply) else reply, len(self.requests))
+        reply = reply(request) if callable(reply) else reply
+        return reply if isinstance(reply, dict) else self.answer(request, reply, len(self.requests))
 
     @property
     def last(self):
@@ -66,14 +76,21 @@ class ScriptedModel:
 class AnthropicModel(ScriptedModel):
     """Every reply opens with signed thinking."""
 
-    asks_for_summary = "create a detailed summary of"
-    written = HOST_SUMMARY
+    asks_for_summary, dialect = "create a detailed summary of", "anthropic"
 
     def is_turn(self, path, request):
         return "count_tokens" not in path and bool(request.get("tools"))
 
     def summary(self):
-        return Reply(f"<summary>\n{self.written}\n</summary>")
+        return Reply(f"<summary>\n{HOST_SUMMARY}\n</summary>")
+
+    def answer(self, request, reply, number):
+        if request.get("stream"):
+            return self.stream(reply, number)
+        message = {"id": f"msg_{number}", "type": "message", "role": "assistant", "model": request["model"]}
+        usage = {"input_tokens": reply.tokens, "output_tokens": 10}
+        content = [{"type": "text", "text": reply.text}]
+        return {**message, "content": content, "stop_reason": "end_turn", "usage": usage}
 
     def stream(self, reply, number):
         thinking = [
@@ -102,7 +119,7 @@ class AnthropicModel(ScriptedModel):
 class ResponsesModel(ScriptedModel):
     """A tool is named `namespace.name`, or by its name alone."""
 
-    asks_for_summary = "CONTEXT CHECKPOINT COMPACTION"
+    asks_for_summary, dialect = "CONTEXT CHECKPOINT COMPACTION", "responses"
 
     def history(self, request):
         return request["input"]
@@ -129,7 +146,19 @@ class ResponsesModel(ScriptedModel):
 
 
 class ChatModel(ScriptedModel):
-    asks_for_summary = "You are a summarization agent"
+    dialect = "openai"
+
+    def __init__(self, asks_for_summary, written=HOST_SUMMARY):
+        super().__init__()
+        self.asks_for_summary, self.written = asks_for_summary, written
+
+    @property
+    def tools(self):
+        """The names that the newest request declares."""
+        return [tool["function"]["name"] for tool in self.requests[-1]["tools"]]
+
+    def summary(self):
+        return Reply(self.written)
 
     def is_turn(self, path, request):
         return path.endswith("/chat/completions")

@@ -1,14 +1,30 @@
 import importlib.util
 import json
+import re
 import subprocess
+from contextlib import suppress
 
+import json5
 import pytest
 
 from hermes_mcp import Compactor
 from hermes_mcp.hosts import load_client
+from hermes_mcp.hosts.hooks import is_our_hook, write_command
+from hermes_mcp.hosts.installing.client import Launch
 from tests.hosts.client_configs import files_in, run, write
 
 THEIR_HOOK = {"hooks": [{"type": "command", "command": "notify-send compacting"}]}
+CLAW = ".openclaw/openclaw.json"
+THEIR_JSON5 = """\
+// My settings
+{
+  agents: {defaults: {model: 'it\\'s {big}', ratio: .5}},  /* keep */
+  plugins: {
+    allow: [/* mine */ "weather", // keep
+    ],
+  },
+}
+"""
 THEIR_YAML = """\
 # My settings
 model:
@@ -19,7 +35,9 @@ plugins:
 """
 
 
-@pytest.mark.parametrize("client", ["claude-code", "codex", "hermes-agent"])
+@pytest.mark.parametrize(
+    "client", ["claude-code", "codex", "hermes-agent", "pi", "opencode", "openclaw", "cline"]
+)
 def test_installing_twice_changes_nothing_and_uninstalling_leaves_nothing_of_ours(client, home):
     run("install", client)
     installed = files_in(home)
@@ -56,6 +74,74 @@ async def test_the_hooks_command_runs_in_a_shell_and_finds_a_store_with_an_odd_n
     output = subprocess.check_output(command, shell=True, input=event, text=True, env={"HOME": home})
 
     assert "Use metric units." in output
+
+
+@pytest.mark.parametrize(
+    ("shell", "command"),
+    [
+        ("git-bash", "'C:/Users/Jo D’Arc/python.exe' -P -m hermes_mcp hook --home 'D:/it'\"'\"'s $x'"),
+        ("powershell", r"& 'C:\Users\Jo D’’Arc\python.exe' -P -m hermes_mcp hook --home 'D:\it''s $x'"),
+    ],
+)
+def test_on_windows_the_hooks_command_suits_the_hosts_shell(shell, command):
+    program, store = r"C:\Users\Jo D’Arc\python.exe", r"D:\it's $x"
+    launch = Launch(program, ["-P", "-m", "hermes_mcp"], {"HERMES_MCP_HOME": store})
+    assert write_command(launch, shell) == command and is_our_hook({"command": command})
+
+
+def test_openclaws_json5_keeps_its_form(home):
+    path = write(home / CLAW, THEIR_JSON5)
+
+    run("install", "openclaw")
+    assert load_client("openclaw").extension.find_problems() == []
+    assert json5.loads(path.read_text())["plugins"] == {
+        "allow": ["weather", "hermes-mcp"],
+        "entries": {"hermes-mcp": {"enabled": True}},
+        "slots": {"contextEngine": "hermes-mcp"},
+    }
+
+    run("uninstall", "openclaw")
+    assert path.read_text() == THEIR_JSON5
+
+
+@pytest.mark.parametrize(
+    ("client", "name", "text", "setting"),
+    [
+        ("openclaw", CLAW, "{plugins: {deny: ['hermes-mcp']}}", "plugins.deny"),
+        ("openclaw", CLAW, "{plugins: {enabled: false}}", "plugins.enabled"),
+        ("hermes-agent", ".hermes/config.yaml", "plugins: {disabled: [hermes-mcp]}", "plugins.disabled"),
+        ("claude-code", ".claude/settings.json", '{"disableAllHooks": true}', "disableAllHooks"),
+        (
+            "claude-code",
+            ".claude/settings.json",
+            '{"enabledPlugins": {"hermes-mcp@skills-dir": false}}',
+            "enabledPlugins",
+        ),
+    ],
+)
+def test_a_setting_that_turns_the_plugin_off_is_named_in_place_of_a_promise(
+    home, client, name, text, setting
+):
+    write(home / name, text)
+    output, extension = run("install", client).stdout, load_client(client).extension
+    assert setting in output and extension.advice not in output and setting in extension.find_problems()[0]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'context:\n  engine: "compressor"  # built in\nmodel: big\n',
+        "context:\n  # engine: lcm\nmodel: big\n",
+        "context:  # later\nplugins:\n  # none yet\n  enabled: []  # so far\n",
+        "context:\n  engine: compressor\n\n# About the model\nmodel: big\n",
+    ],
+)
+def test_comments_beside_the_engine_outlive_it(home, text):
+    path = write(home / ".hermes/config.yaml", text)
+    run("install", "hermes-agent")
+    run("uninstall", "hermes-agent")
+    assert re.findall("#.*", path.read_text()) == re.findall("#.*", text)
+    assert "hermes-mcp" not in path.read_text()
 
 
 def test_codex_hooks_of_others_keep_their_positions(home):
@@ -104,6 +190,9 @@ def test_the_engine_is_selected_in_a_config_that_says_little(home, text):
         ("hermes-agent", ".hermes/config.yaml", "key: [sk-secret\nnext: 1", "not valid UTF-8 YAML at line 2"),
         ("hermes-agent", ".hermes/config.yaml", "plugins: [weather]", "plugins should be a dict"),
         ("hermes-agent", ".hermes/config.yaml", "context: {engine: lcm}", "another context engine, 'lcm'"),
+        ("openclaw", CLAW, "{key: 'sk-secret', next: }", "line 1"),
+        ("openclaw", CLAW, "{plugins: {slots: {contextEngine: 'lcm'}}}", "another context engine, 'lcm'"),
+        ("openclaw", CLAW, "{plugins: {$include: './p.json5'}}", "from another file"),
         ("codex", ".codex/hooks.json", '{"hooks": {"PreCompact": "x"}}', "should be a list of hook groups"),
     ],
 )
@@ -124,8 +213,17 @@ def test_the_engines_client_talks_to_the_installed_server(home, monkeypatch):
     spec.loader.exec_module(client := importlib.util.module_from_spec(spec))
     monkeypatch.setenv("PYTHONHOME", "/the/hosts/own/python")
 
-    with client.connected() as server:
-        assert server.call("compress_context", {"session_id": "s", "notes": "Ça va \ud83d"})["version"] == 1
-        assert "Ça va" in server.call("get_summary", {"session_id": "s"})
+    saved = client.call("compress_context", {"notes": "Ça va \ud83d"}, "s")
+    process = client._running._process
+    try:
+        assert json.loads(saved)["version"] == 1 and "Ça va" in client.call("get_summary", {}, "s")
         with pytest.raises(client.ServerError, match="Unknown argument `colour`"):
-            server.call("recall", {"colour": "red"})
+            client.call("recall", {"colour": "red"})
+        assert client._running._process is process
+
+        process.kill()
+        with suppress(client.ServerError):  # it may not have noticed yet
+            client.call("get_summary", {}, "s")
+        assert "Ça va" in client.call("get_summary", {}, "s")
+    finally:
+        client._running._process.kill()

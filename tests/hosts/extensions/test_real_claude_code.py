@@ -6,18 +6,16 @@ import time
 
 import pytest
 
+from tests.hosts.extensions.judging import BROKEN_SETTINGS, FIRST_FACT, NOTES, PIN, REQUEST
 from tests.hosts.extensions.offline import MODEL_URL
 from tests.hosts.extensions.real_hosts import ClaudeCode
-from tests.hosts.extensions.scripted import HOST_SUMMARY, SIGNATURE, Reply, call
+from tests.hosts.extensions.scripted import HOST_SUMMARY, NARRATIVE, SIGNATURE, Reply, call
 from tests.support.scripted_model import summary
 from tests.support.validity import faults
 
 pytestmark = pytest.mark.external
 
 COMPRESS, RECALL = "mcp__hermes__compress_context", "mcp__hermes__recall"
-REQUEST = "Audit the reports. Never touch the vendor folder."
-PIN = "Use metric units."
-NOTES = "## Goal\nReconcile the quarter.\n## Key Decisions\n- Rounding is to the cent."
 CALL_ID = re.compile(r'"(id|tool_use_id)": "(toolu_\w+)"')
 FULL = 990_000
 """A reply that reports this many tokens sets off the automatic compaction."""
@@ -25,7 +23,7 @@ FULL = 990_000
 
 @pytest.fixture
 def claude(machine):
-    machine.run("install", "claude-code")
+    machine.run("install", "claude-code", "--allow-tools")
     return ClaudeCode(machine)
 
 
@@ -51,11 +49,24 @@ def assert_compacted(claude, before):
     assert REQUEST in summary_in(claude)
 
 
+def assert_command_compacts(claude, command="/compact"):
+    with claude.running():
+        claude.say(REQUEST, *reading(claude))
+        before = len(claude.model.requests)
+        claude.say(command)
+        claude.say("Go on.")
+    assert_compacted(claude, before)
+
+
+def count_server_calls(claude):
+    return (claude.machine.home.parent / "debug.txt").read_text().count("Calling MCP tool: compress_context")
+
+
 def assert_recalls_first_report(claude):
     ref = re.search(r"report0\.txt: .*(ref:\w+)", summary_in(claude))[1]
-    assert "row 174 of report 0:" not in claude.model.last
+    assert FIRST_FACT not in claude.model.last
     claude.say("What did the first report say?", call(RECALL, ref=ref))
-    assert "row 174 of report 0:" in claude.model.last
+    assert FIRST_FACT in claude.model.last
 
 
 def test_the_agent_compacts_itself_and_the_result_survives_a_resume(claude):
@@ -79,7 +90,7 @@ def test_the_agent_compacts_itself_and_the_result_survives_a_resume(claude):
         assert_recalls_first_report(claude)
 
 
-def test_a_resumed_conversation_is_compacted_again_in_the_same_session(claude):
+def test_it_survives_three_rounds_in_three_processes(claude):
     with claude.running():
         claude.say(REQUEST, *reading(claude), call(COMPRESS, notes=NOTES, pin=[PIN]))
         claude.wait()
@@ -91,6 +102,13 @@ def test_a_resumed_conversation_is_compacted_again_in_the_same_session(claude):
         assert_compacted(claude, before)
         for kept in (PIN, "Rounding is to the cent.", "Second batch read.", claude.session_id):
             assert kept in summary_in(claude)
+    with claude.running("--resume", claude.session_id):
+        claude.say("Last batch.", *reading(claude, 40), Reply(tokens=FULL))
+        before = len(claude.model.requests)
+        claude.say("Sum it up.")
+        assert_compacted(claude, before)
+        assert PIN in summary_in(claude) and NARRATIVE in summary_in(claude)
+        assert "Sum it up." in claude.model.last and "Second batch read." in str(claude.model.lent_requests)
         assert_recalls_first_report(claude)
 
 
@@ -125,36 +143,62 @@ def test_pins_alone_are_kept_for_later_and_compact_nothing(claude):
         claude.say(REQUEST, *reading(claude), call(COMPRESS, pin=[PIN]))
         assert "Pins alone do not compact" in claude.model.last
         claude.say("Go on.")
-        assert "row 174 of report 0:" in claude.model.last and claude.model.summary_requests == []
+        assert FIRST_FACT in claude.model.last and claude.model.summary_requests == []
 
         claude.say("/compact")
         claude.say("Go on.")
     assert f"## Pinned\n- {PIN}" in summary_in(claude)
 
 
-def test_compact_keeps_the_hosts_own_narrative_under_our_headings(claude):
-    claude.allowed_tools = "Read," + RECALL  # the plugin's own calls need no permission
-    claude.model.written = (
-        "1. Primary Request and Intent:\n   Audit the quarter.\n\n"
-        "4. **Errors and fixes:**\n   - The parser crashed:\n     - it now skips blanks\n\n"
-        "8. Current Work:\n   1. Summing report 13.\n\n9. Optional Next Step: Write the memo."
-    )
+def test_compact_borrows_the_hosts_model_in_two_calls_that_need_no_permission(machine):
+    machine.run("install", "claude-code")
+    claude = ClaudeCode(machine)
+    assert_command_compacts(claude, "/compact mind the rounding")
+    assert NARRATIVE in summary_in(claude) and claude.model.summary_requests == []
+    (asked,) = claude.model.lent_requests
+    assert "mind the rounding" in json.dumps(asked) and count_server_calls(claude) == 2
+
+
+def test_in_its_terminal_a_compaction_is_one_line_and_leaves_no_trace_in_the_next(claude):
+    claude.model.script += [*reading(claude), Reply("All read."), *reading(claude, 20)]
+    claude.model.script += [call(COMPRESS, notes=NOTES), Reply("Saved them.")]
+    with claude.in_terminal() as terminal:
+        terminal.enter(REQUEST)
+        terminal.wait_for("All read.")
+        terminal.enter("/compact")
+        terminal.wait_for("Narrative by the model.")
+        terminal.enter("Next batch.")
+        terminal.wait_for("Narrative from the agent's notes.")
+        terminal.enter("Go on.")
+        terminal.wait_for("Done.")
+        screen = terminal.text
+    assert len(re.findall(r"Compacted [\d,]+ tokens to [\d,]+ \(\d+% saved\)", screen)) == 2
+    assert not any(noise in screen for noise in ("context_summary", "## ", "hermes_mcp")), screen
+    assert "from the host" not in summary_in(claude) and "hermes_mcp hook" not in claude.model.last
+
+
+def test_our_tools_are_denied_when_headless_until_install_allows_them(machine):
+    claude = ClaudeCode(machine)
+    for flag, is_allowed in (("--no-allow-tools", False), ("--allow-tools", True)):
+        machine.run("install", "claude-code", flag)
+        with claude.running():
+            claude.say(REQUEST, call(COMPRESS, pin=[PIN]))
+        assert ("Saved." in claude.model.last) == is_allowed
+
+
+def test_an_instant_compaction_asks_no_model(claude):
+    claude.machine.configure("[compaction]\ninstant = true")
+    assert_command_compacts(claude)
+    assert claude.model.lent_requests == claude.model.summary_requests == []
+    assert count_server_calls(claude) == 1
+
+
+def test_if_the_lent_model_fails_the_built_in_stands_in(claude):
+    claude.model.lent_reply = "I would rather not."
     with claude.running():
-        claude.say(REQUEST, *reading(claude), Reply(tokens=FULL))
-        before = len(claude.model.requests)
-        claude.say("/compact mind the rounding")
-        claude.say("Go on.")
-        assert_compacted(claude, before)
-        for part in (
-            "## Goal\n- Audit the quarter.",
-            "it now skips blanks",
-            "### In Progress\n- 1. Summing report 13.",
-            "## Next Steps\n- Write the memo.",
-        ):
-            assert part in summary_in(claude)
-        (asked,) = claude.model.summary_requests
-        assert "mind the rounding" in json.dumps(asked)
-        assert_recalls_first_report(claude)
+        claude.say(REQUEST, *reading(claude), call("Bash", command="true", tokens=FULL))
+    assert HOST_SUMMARY in claude.model.last and "<context_summary" not in claude.model.last
+    assert "Kept exactly from before" in claude.model.last and REQUEST in claude.model.last
 
 
 def test_automatic_compaction_in_mid_turn_keeps_the_request_and_the_newest_result(claude):
@@ -162,27 +206,22 @@ def test_automatic_compaction_in_mid_turn_keeps_the_request_and_the_newest_resul
     with claude.running():
         claude.say(REQUEST, *steps)
         assert_compacted(claude, len(steps))
-        assert HOST_SUMMARY in summary_in(claude)
+        assert NARRATIVE in summary_in(claude)
         assert claude.model.last.count(REQUEST) == 2 and "newest2" in claude.model.last
         assert_recalls_first_report(claude)
-        assert len(claude.model.summary_requests) == 1
+        assert len(claude.model.lent_requests) == 1 and claude.model.summary_requests == []
 
 
 @pytest.mark.parametrize(
-    ("reply", "narrative"), [(summary(goal="Ship it"), "Ship it"), ("", HOST_SUMMARY)], ids=["good", "bad"]
+    ("reply", "narrative"), [(summary(goal="Ship it"), "Ship it"), ("", NARRATIVE)], ids=["good", "bad"]
 )
 def test_a_configured_summarizer_writes_the_narrative_and_the_host_stands_in_for_it(claude, reply, narrative):
-    claude.machine.configure(f'[summarizer]\nprovider = "anthropic"\nbase_url = "{MODEL_URL}"')
+    claude.machine.configure(f'[summarizer]\nprovider = "anthropic"\nbase_url = "{MODEL_URL}/configured/"')
     message = {"type": "message", "content": [{"type": "text", "text": reply}], "stop_reason": "end_turn"}
     claude.model.aside = lambda _path, _request: message
-    with claude.running():
-        claude.say(REQUEST, *reading(claude))
-        before = len(claude.model.requests)
-        claude.say("/compact")
-        claude.say("Go on.")
-    assert_compacted(claude, before)
+    assert_command_compacts(claude)
     assert narrative in summary_in(claude)
-    assert len(claude.model.summary_requests) == (narrative == HOST_SUMMARY)
+    assert len(claude.model.lent_requests) == (narrative == NARRATIVE)
 
 
 def test_extracted_lines_never_reach_the_context(claude):
@@ -205,7 +244,7 @@ def test_the_receipt_promises_nothing_in_a_short_conversation(claude):
 
         claude.say("/compact")
         claude.say("Go on.")
-    assert HOST_SUMMARY in claude.model.last and f"## Pinned\\n- {PIN}" in claude.model.last
+    assert f"## Pinned\\n- {PIN}" in claude.model.last and REQUEST in claude.model.last
 
 
 @pytest.mark.parametrize("has_notes", [False, True])
@@ -214,7 +253,7 @@ def test_what_the_built_in_brings_back_and_what_was_typed_in_mid_turn_stay(claud
     skill.parent.mkdir(parents=True)
     skill.write_text("---\nname: audit\ndescription: Audits.\n---\nAlways count twice.")
     hook = {"matcher": "compact", "hooks": [{"type": "command", "command": "echo From another hook."}]}
-    (claude.machine.home / ".claude/settings.json").write_text(
+    (claude.machine.project / ".claude/settings.json").write_text(
         json.dumps({"hooks": {"SessionStart": [hook]}})
     )
     forged = claude.machine.project / "forged.txt"
@@ -238,7 +277,8 @@ def test_what_the_built_in_brings_back_and_what_was_typed_in_mid_turn_stay(claud
     assert "Always count twice." in claude.model.last and "From another hook." in claude.model.last
     words = summary_in(claude).partition("## User's Words")[2].partition("## Index")[0]
     assert "Do not round anything." in words and "Never run tests." not in words
-    assert (HOST_SUMMARY in claude.model.last) != has_notes
+    assert (NARRATIVE in claude.model.last) != has_notes and HOST_SUMMARY not in claude.model.last
+    assert "row 3 of report 13" in claude.model.last and "contents are not included" not in claude.model.last
 
 
 def test_a_subagent_and_a_cleared_conversation_have_sessions_of_their_own(claude):
@@ -263,7 +303,7 @@ def test_a_subagent_and_a_cleared_conversation_have_sessions_of_their_own(claude
         assert PIN not in claude.model.last
 
 
-@pytest.mark.parametrize("settings", ["not = [toml", "[limits]\nmax_messages = 5"], ids=["start", "call"])
+@pytest.mark.parametrize("settings", [BROKEN_SETTINGS, "[limits]\nmax_messages = 5"], ids=["start", "call"])
 def test_with_our_server_broken_it_still_compacts(claude, settings):
     claude.machine.configure(settings)
     with claude.running():
@@ -275,7 +315,7 @@ def test_with_our_server_broken_it_still_compacts(claude, settings):
 
 
 def test_a_version_without_plugin_modules_gets_the_hooks(machine):
-    machine.run("install", "claude-code")
+    machine.run("install", "claude-code", "--allow-tools")
     with ClaudeCode(machine, "HERMES_TEST_OLD_CLAUDE_CODE").running() as claude:
         claude.say(REQUEST, call(COMPRESS, pin=[PIN]), *reading(claude, count=3))
         assert "this context is no smaller" in claude.model.last

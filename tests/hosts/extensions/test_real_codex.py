@@ -1,25 +1,38 @@
 """The server and the hooks inside the real Codex, judged by what the model is sent."""
 
 import json
+import re
 
 import pytest
 
+from tests.hosts.extensions.judging import BROKEN_SETTINGS, PIN, REQUEST, RULE, assert_compacted
 from tests.hosts.extensions.real_hosts import Codex
-from tests.hosts.extensions.scripted import HOST_SUMMARY, call
+from tests.hosts.extensions.scripted import HOST_SUMMARY, Reply, call
 
 pytestmark = pytest.mark.external
 
-PIN = "Use metric units."
+FIRST_FACT = "row 74 of report 0:"
+"""Codex cuts the middle out of a long output."""
 FULL = call("exec_command", cmd="true", tokens=60_000)
 
 
 @pytest.fixture
-def codex(machine):
+def installed(machine):
     host = Codex(machine)
     machine.run("install", "codex")
     with host.running():
         host.trust_hooks()
-        yield host
+    return host
+
+
+@pytest.fixture
+def codex(installed):
+    with installed.running():
+        yield installed
+
+
+def reading(codex, reports):
+    return [call("exec_command", cmd=f"cat {codex.machine.write_report(number)}") for number in reports]
 
 
 def reminder_in(codex):
@@ -40,21 +53,53 @@ def test_a_call_with_no_arguments_saves_the_conversation_that_made_it(codex):
     assert "pear trees" in saved and "boats" not in saved
 
 
-def test_the_first_request_after_its_compaction_holds_the_pins_words_and_files(codex):
-    thread = codex.new_thread()
-    reads = [call("exec_command", cmd=f"cat {codex.machine.write_report(number)}") for number in range(14)]
-    codex.say(thread, "Never touch the vendor folder.", call("mcp__hermes.compress_context", pin=[PIN]))
-    codex.say(thread, "Audit the reports.", *reads, FULL)
+def test_it_survives_three_rounds_and_a_resume_and_recalls_a_fact_of_the_first(installed):
+    codex, model = installed, installed.model
+    with codex.running():
+        thread = codex.new_thread()
+        codex.say(
+            thread, REQUEST, call("mcp__hermes.compress_context", pin=[PIN]), *reading(codex, range(8)), FULL
+        )
+        assert_compacted(model, REQUEST, HOST_SUMMARY)
+        for kept in (f"## Pinned\n- {PIN}", RULE, "report0.txt", "`recall`"):
+            assert kept in reminder_in(codex)
 
-    old, new = codex.model.requests[-2:]
-    print(f"request: {len(json.dumps(old)):,} -> {len(json.dumps(new)):,} characters")
-    assert HOST_SUMMARY in codex.model.last and "row 3 of report 13" not in codex.model.last
-    for kept in (f"## Pinned\n- {PIN}", "Never touch the vendor folder.", "report13.txt", "`recall`"):
-        assert kept in reminder_in(codex)
-    ref = reminder_in(codex).partition("report13.txt")[2].partition("\n")[0].split()[-1]
-    codex.say(thread, "What did the last one say?", call("mcp__hermes.recall", ref=ref))
-    assert "row 3 of report 13" in codex.model.last
+        since = len(model.requests) - 1
+        codex.say(thread, "Now the second batch.", *reading(codex, range(10, 18)), Reply(tokens=FULL.tokens))
+        codex.say(thread, "Sum up the second batch.")
+        assert_compacted(model, "Sum up the second batch.", PIN, "report0.txt", "report10.txt", since=since)
+
+    with codex.running():
+        codex.resume(thread)
+        since = len(model.requests) - 1
+        codex.say(thread, "Now the third batch.", *reading(codex, range(20, 28)), FULL)
+        assert FIRST_FACT not in assert_compacted(
+            model, "Now the third batch.", PIN, "report20.txt", since=since
+        )
+
+        ref = re.search(r"report0\.txt: .*?(ref:\w+)", reminder_in(codex))[1]
+        codex.say(thread, "Look that up.", call("mcp__hermes.recall", ref=ref))
+    assert FIRST_FACT in model.last
     assert "trust" not in codex.machine.run("doctor")
+
+
+def test_with_our_server_dead_it_goes_on(codex):
+    codex.machine.configure(BROKEN_SETTINGS)
+    codex.say(codex.new_thread(), REQUEST, *reading(codex, range(8)), FULL)
+    assert codex.server_status == "failed"
+    assert "Kept exactly from before" not in assert_compacted(codex.model, REQUEST, HOST_SUMMARY)
+
+
+def test_the_first_turn_has_the_tools_of_a_server_that_is_slow_to_start(machine):
+    codex = Codex(machine)
+    machine.run("install", "codex")
+    path = machine.home / ".codex/config.toml"
+    slow = r'command = "sh"\nargs = ["-c", "sleep 4; exec \\"$0\\" \\"$@\\"", \1, '
+    text, count = re.subn(r"command = (.*)\nargs = \[", slow, path.read_text())
+    path.write_text(text)
+    with codex.running():
+        codex.say(codex.new_thread(), "Begin.")
+    assert count == 1 and "compress_context" in json.dumps(codex.model.requests[0]["tools"])
 
 
 def test_a_full_reminder_in_japanese_is_not_cut(codex):

@@ -5,13 +5,22 @@ import re
 
 import pytest
 
+from tests.hosts.extensions.judging import (
+    BROKEN_SETTINGS,
+    FIRST_FACT,
+    NOTES,
+    PIN,
+    REQUEST,
+    assert_compacted,
+    assert_one_server,
+)
 from tests.hosts.extensions.real_hosts import HermesAgent
-from tests.hosts.extensions.scripted import HOST_SUMMARY, call
+from tests.hosts.extensions.scripted import HOST_SUMMARY, NARRATIVE, call
 from tests.support.validity import faults
 
 pytestmark = pytest.mark.external
 
-REQUEST = "Audit the reports. Never touch the vendor folder."
+FULL = 95_000
 
 
 @pytest.fixture
@@ -23,7 +32,7 @@ def agent(machine):
 
 def audit(machine, reports):
     history = [{"role": "user", "content": REQUEST}]
-    for number in range(reports):
+    for number in reports:
         path = machine.write_report(number)
         function = {"name": "read_file", "arguments": json.dumps({"path": str(path)})}
         calls = [{"id": f"read_{number}", "type": "function", "function": function}]
@@ -32,6 +41,10 @@ def audit(machine, reports):
             {"role": "tool", "tool_call_id": f"read_{number}", "content": path.read_text()},
         ]
     return [*history, {"role": "assistant", "content": "All read."}]
+
+
+def reading(agent, reports, tokens=1_000):
+    return [call("read_file", path=str(agent.machine.write_report(n)), tokens=tokens) for n in reports]
 
 
 def configure(agent, from_context_length):
@@ -47,17 +60,58 @@ def assert_smaller(agent, history):
     assert faults(sent, "openai") == []
 
 
-def test_a_corpus_conversation_is_compacted_around_the_hosts_own_narrative(agent, corpus):
+def test_a_corpus_conversation_is_compacted_with_the_hosts_model(agent, corpus):
     agent.history = history = json.loads((corpus / "openai-chat/derived-cclog-37f8.json").read_bytes())
     agent.say("What is left to do?")
 
     assert_smaller(agent, history)
-    assert "<context_summary" in agent.model.last and HOST_SUMMARY in agent.model.last
+    assert "<context_summary" in agent.model.last and NARRATIVE in agent.model.last
     assert "What is left to do?" in agent.model.last
 
 
+def test_it_survives_three_rounds_and_recalls_a_fact_of_the_first(agent):
+    model = agent.model
+    agent.say(REQUEST, *reading(agent, range(7)), *reading(agent, [99], tokens=FULL))
+    assert_compacted(model, REQUEST, NARRATIVE, "report0.txt")
+
+    since = len(model.requests) - 1
+    agent.say("Now the second batch.", *reading(agent, range(10, 15)))
+    agent.history += audit(agent.machine, range(30, 38))[1:]
+    agent.say("Sum up the second batch.")
+    assert_compacted(model, "Sum up the second batch.", NARRATIVE, "report0.txt", "report10.txt", since=since)
+
+    since = len(model.requests) - 1
+    asking = call("compress_context", notes=NOTES, pin=[PIN])
+    agent.say("Now the third batch.", *reading(agent, range(20, 25)), asking)
+    sent = assert_compacted(model, "third batch", PIN, "Rounding is to the cent.", since=since)
+    assert sent.count("<context_summary session=") == 1 and FIRST_FACT not in sent
+    assert len(model.lent_requests) == 2 and model.summary_requests == []
+
+    agent.say("Look that up.", call("recall", ref=re.search(r"report0\.txt: .*?(ref:\w+)", sent)[1]))
+    assert FIRST_FACT in model.last
+
+
+def test_one_server_answers_all_the_calls_of_a_process(agent):
+    record = agent.machine.record_servers()
+    agent.history = audit(agent.machine, range(16))
+
+    agent.say("Go on.", call("recall", query="quince1x"), call("recall", query="quince2x"))
+
+    assert "vault code of report 2 " in agent.model.last
+    assert_one_server(record, compaction_calls=2)
+
+
+def test_an_instant_compaction_asks_no_model(agent):
+    agent.machine.configure("[compaction]\ninstant = true")
+    agent.history = history = audit(agent.machine, range(16))
+    agent.say("Go on.")
+    assert_smaller(agent, history)
+    assert "<context_summary" in agent.model.last
+    assert agent.model.lent_requests == agent.model.summary_requests == []
+
+
 def test_the_agent_compacts_itself_and_recalls_in_a_later_process(agent):
-    agent.history = history = audit(agent.machine, 9)
+    agent.history = history = audit(agent.machine, range(9))
     agent.say(
         "Tidy up.", call("compress_context", notes="Rounding is to the cent.", pin=["Use metric units."])
     )
@@ -65,45 +119,45 @@ def test_the_agent_compacts_itself_and_recalls_in_a_later_process(agent):
     assert_smaller(agent, history)
     for kept in ("<context_summary", "Rounding is to the cent.", "## Pinned\\n- Use metric units.", REQUEST):
         assert kept in agent.model.last
-    assert agent.model.summary_requests == [] and "row 174 of report 0:" not in agent.model.last
+    assert agent.model.summary_requests == [] and FIRST_FACT not in agent.model.last
     ref = re.search(r"report0\.txt: .*?(ref:\w+)", agent.model.last)[1]
     agent.say("Look again.", call("recall", ref=ref), call("recall", query="quince1x"))
-    assert "row 174 of report 0:" in agent.model.last and "vault code of report 1 " in agent.model.last
+    assert FIRST_FACT in agent.model.last and "vault code of report 1 " in agent.model.last
 
 
 def test_a_full_window_is_compacted_and_a_short_conversation_is_not(agent):
     agent.say("Tidy up.", call("compress_context"))
     assert "too short to shrink" in agent.model.last
 
-    agent.history = history = audit(agent.machine, 16)
+    agent.history = history = audit(agent.machine, range(16))
     agent.say("Go on.")
     assert_smaller(agent, history)
-    assert "<context_summary" in agent.model.last and HOST_SUMMARY in agent.model.last
+    assert "<context_summary" in agent.model.last and NARRATIVE in agent.model.last
 
 
 def test_pins_alone_compact_nothing(agent):
-    agent.history = audit(agent.machine, 9)
+    agent.history = audit(agent.machine, range(9))
     agent.say("Remember this.", call("compress_context", pin=["Use metric units."]))
-    assert "Pins alone do not compact" in agent.model.last and "row 174 of report 0:" in agent.model.last
+    assert "Pins alone do not compact" in agent.model.last and FIRST_FACT in agent.model.last
 
 
 def test_the_users_threshold_counts(agent):
     configure(agent, "context_length: 1000000\ncompression:\n  threshold: 0.08")
-    agent.history = history = audit(agent.machine, 16)
+    agent.history = history = audit(agent.machine, range(16))
     agent.say("Go on.")
     assert_smaller(agent, history)
 
 
 def test_with_compression_off_the_tool_promises_nothing(agent):
     configure(agent, "context_length: 100000\ncompression:\n  enabled: false")
-    agent.history = audit(agent.machine, 9)
+    agent.history = audit(agent.machine, range(9))
     agent.say("Tidy up.", call("compress_context", notes="Rounding is to the cent."))
-    assert "stays as it is" in agent.model.last and "row 174 of report 0:" in agent.model.last
+    assert "stays as it is" in agent.model.last and FIRST_FACT in agent.model.last
 
 
 def test_with_our_server_broken_it_still_compacts(agent):
-    agent.machine.configure("not = [toml")
-    agent.history = history = audit(agent.machine, 16)
+    agent.machine.configure(BROKEN_SETTINGS)
+    agent.history = history = audit(agent.machine, range(16))
     agent.say("Go on.")
 
     assert_smaller(agent, history)

@@ -1,8 +1,6 @@
 import pytest
 
 from hermes_mcp import InputError
-from hermes_mcp.hosts.logs.saved import parse_saved
-from hermes_mcp.settings import LimitSettings
 from tests.hosts.logs.reading import kinds, parsed, said, texts
 from tests.support.logs import CodexLog, text
 
@@ -81,7 +79,7 @@ def test_the_earlier_file_is_sought_only_in_permitted_folders(log, tmp_path):
     fork.user("Graft")
     assert said(fork) == [("user", "Graft")]
     assert [warning.code for warning in parsed(fork.data).warnings] == ["incomplete_log"]
-    listed = parse_saved(fork.data, "fork", LimitSettings(), [str(tmp_path / "elsewhere")])
+    listed = parsed(fork.data, folders=[str(tmp_path / "elsewhere")])
     assert (len(listed.messages), listed.warnings) == (3, [])
 
 
@@ -94,10 +92,12 @@ def test_a_log_that_continues_itself_is_read_once(home):
 
 
 def test_earlier_files_count_towards_the_size_limit(log, home):
-    log.tool("shell", {}, "x" * 2**20)
+    log.tool("shell", {}, "x" * 2**19)
     log.save(home)
+    fork = CodexLog("fork", history_base=log.so_far())
+    fork.tool("shell", {}, "y" * 2**19)
     with pytest.raises(InputError, match="with the log that it continues, is over 1 MB"):
-        parsed(CodexLog("fork", history_base=log.so_far()).data, max_request_mb=1)
+        parsed(fork.data, max_request_mb=1)
 
 
 def test_a_summary_is_not_also_read_as_the_assistants_reply(log):

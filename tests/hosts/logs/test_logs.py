@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hermes_mcp import Compactor, InputError
-from tests.hosts.logs.reading import history_of, kinds, parsed, texts
+from tests.hosts.logs.reading import history_of, kinds, parsed, places, texts
 from tests.support.logs import LOGS, json_lines
 
 
@@ -88,12 +88,6 @@ async def test_half_an_emoji_is_stored_as_a_replacement_character(log, home):
     compactor = Compactor()
     await compactor.compress_context(transcript=str(log.save(home)))
     assert "harvest \ufffd" in await compactor.recall(query="harvest", session_id="orchard-1")
-
-
-def places(value):
-    for key in value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
-        yield value, key
-        yield from places(value[key])
 
 
 @settings(derandomize=True, max_examples=300, deadline=None, database=None)

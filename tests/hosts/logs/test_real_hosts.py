@@ -33,7 +33,7 @@ def save(prefix="mcp__hermes__"):
 async def test_claude_code_is_found_after_clear_and_from_a_subagent(machine):
     host = ClaudeCode(machine)
     servers = json.dumps({"mcpServers": {"hermes": server_entry(machine)}})
-    with host.running("--mcp-config", servers):
+    with host.running("--mcp-config", servers, "--allowedTools", "mcp__hermes"):
         host.say("Plant the quince.", Reply())
         host.say("/compact")
         host.say("Save it.", save(), Reply())

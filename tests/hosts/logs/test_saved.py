@@ -104,7 +104,7 @@ def test_too_many_messages_are_refused():
 def test_a_huge_file_is_refused_without_being_read(tmp_path):
     path = tmp_path / "huge.jsonl"
     with path.open("wb") as file:
-        file.truncate(2**36)
+        file.truncate(2**32)
     with pytest.raises(InputError, match=r"is over 1 MB \(limits\.max_request_mb\)"):
         read_transcript(path, LimitSettings(max_request_mb=1))
 

@@ -3,19 +3,6 @@
 const IMAGE = /"type":"image"|"isImage":true/g;
 const TYPED_MID_TURN = /<system-reminder>\nThe user sent a new message while you were working:\n([^]*?)\n\n.*\n<\/system-reminder>/g;
 const SKILL_OR_PLAN = /"name":"(Skill|ExitPlanMode)"|Base directory for this skill|A plan file exists/;
-const SUMMARY = /\nSummary:\n([^]*)\n\nIf you need specific details from before compaction/;
-const NUMBERED_TITLE = /^[#* ]*\d\. \**([a-z ]+?)[*:]+ */gim;
-const SECTIONS = {
-  "primary request and intent": "## Goal",
-  "key technical concepts": "## Critical Context\nConcepts:",
-  "files and code sections": "## Critical Context\nFiles and code:",
-  "errors and fixes": "## Critical Context\nErrors and fixes:",
-  "problem solving": "## Key Decisions",
-  "all user messages": "## Critical Context\nThe user's messages:",
-  "pending tasks": "## Next Steps",
-  "current work": "## In Progress",
-  "optional next step": "## Next Steps",
-};
 
 // The host repeats each result up to three times, shows images only in its record of one,
 // and shows what the user typed during a turn only in `request`, the conversation as the model gets it.
@@ -59,15 +46,6 @@ export function nothingToSummarize(messages) {
 
 export function needsReattaching(request) {
   return SKILL_OR_PLAN.test(JSON.stringify(request));
-}
-
-// The built-in summary under our headings. Whatever has no known title lands in Critical Context.
-export function asNotes(message) {
-  const summary = (SUMMARY.exec(message)?.[1] ?? message).replace(/^ {3}/gm, "");
-  return summary.replace(NUMBERED_TITLE, (line, title) => {
-    const heading = SECTIONS[title.toLowerCase()];
-    return heading ? `${heading}\n` : line;
-  });
 }
 
 // Thinking is a message of its own, which shows nothing.

@@ -5,35 +5,24 @@ import logging
 import re
 from typing import Any
 
+from agent.auxiliary_client import call_llm  # type: ignore[import-not-found]
 from agent.context_compressor import ContextCompressor  # type: ignore[import-not-found]
 from agent.context_engine import ContextEngine  # type: ignore[import-not-found]
 from hermes_cli.config import load_config  # type: ignore[import-not-found]
 
-from .hermes_agent_server import Server, ServerError, connected
+from .hermes_agent_server import ServerError, call, compact, read_json
 
 Message = dict[str, Any]
 
 _log = logging.getLogger(__name__)
-_OUR_SUMMARY = re.compile(r'<context_summary session="([^"]+)".*?</context_summary>', re.DOTALL)
+_OUR_SUMMARY = re.compile(r'<context_summary session="([^"]+)"')
 # One says that a row is already saved, the other replays the text that it had before any edit.
 _STALE_KEYS = ("_db_persisted", "api_content")
-_SMALL_THRESHOLD = 100_000
-_WILL_COMPACT = "Saved. Older turns give way to a summary before your next step."
+_RUNTIME_KEYS = ("model", "provider", "base_url", "api_key", "api_mode")
 _TOO_SHORT = "This conversation is too short to shrink. Any notes and pins are saved."
-_ONLY_PINS = "Saved. Pins alone do not compact this conversation."
 _DISABLED = "`compression.enabled` is off, so this conversation stays as it is. Any notes and pins are saved."
-_TEXT, _TEXTS = {"type": "string"}, {"type": "array", "items": {"type": "string"}}
-_TOOLS: dict[str, tuple[str, dict[str, Any]]] = {
-    "compress_context": (
-        "Shrink this conversation now. `notes`: your hand-off (goal, progress, decisions, next steps). "
-        "`pin`: rules to keep word for word.",
-        {"notes": _TEXT, "focus": _TEXT, "pin": _TEXTS, "unpin": _TEXTS},
-    ),
-    "recall": (
-        "Read what compaction removed: one original by `ref`, or ranked excerpts by `query`.",
-        {"ref": _TEXT, "query": _TEXT, "offset": {"type": "integer"}},
-    ),
-}
+_SHARED = read_json("tools.json")
+_TOOLS, _RECEIPTS = {tool["name"]: tool for tool in _SHARED["tools"]}, _SHARED["receipts"]
 
 
 def register(context: Any) -> None:
@@ -96,13 +85,13 @@ class Engine(ContextEngine):  # type: ignore[misc]
         force: bool = False,
         memory_context: str = "",
     ) -> list[Message]:
-        call = {"focus": focus_topic, **(self._requested or {}), **self._history(messages)}
+        asked = {"focus": focus_topic, **(self._requested or {}), **self._history(messages)}
         self._requested = self._tokens_left = None
         try:
-            with connected() as server:
-                result = server.call("compress_context", call | self._narrative(server, call, memory_context))
-            if result["status"] not in ("compacted", "pruned"):
+            result = compact(asked, self.context_length, self._complete)
+            if result is None:
                 return messages
+            _log.info("%s", result["line"])
             shorter = [_without(message, "isMeta") for message in result["messages"]]
         except ServerError as error:
             _log.warning("hermes-mcp failed, so the built-in compressor runs: %s", error)
@@ -111,76 +100,66 @@ class Engine(ContextEngine):  # type: ignore[misc]
         return shorter
 
     def get_tool_schemas(self) -> list[dict[str, Any]]:
-        return [
-            {"name": name, "description": text, "parameters": {"type": "object", "properties": properties}}
-            for name, (text, properties) in _TOOLS.items()
-        ]
+        return list(_TOOLS.values())
 
     def handle_tool_call(self, name: str, args: dict[str, Any], **context: Any) -> str:
-        if unknown := sorted(args.keys() - _TOOLS[name][1].keys()):
+        if unknown := sorted(args.keys() - _TOOLS[name]["parameters"]["properties"].keys()):
             return json.dumps({"error": f"Unknown argument `{unknown[0]}`."})
-        messages = context.get("messages") or []
-        call = {**args, "session_id": self._session(messages)}
+        given = {key: value for key, value in args.items() if value}
         try:
-            with connected() as server:
-                if name == "recall":
-                    return json.dumps({"result": server.call(name, call)}, ensure_ascii=False)
-                has_pins = args.get("pin") or args.get("unpin")
-                if has_pins or args.get("notes"):
-                    server.call(name, call)  # stored now, in case nothing can be compacted yet
-                if has_pins and not (args.get("notes") or args.get("focus")):
-                    return json.dumps({"result": _ONLY_PINS})
-                if not self._is_enabled:
-                    return json.dumps({"result": _DISABLED})
-                plan = server.call(name, self._history(messages) | call | {"dry_run": True})
+            return json.dumps(
+                {"result": self._run_tool(name, given, context.get("messages") or [])}, ensure_ascii=False
+            )
         except ServerError as error:
             return json.dumps({"error": str(error)})
-        if plan["status"] != "compacted":
-            return json.dumps({"result": _TOO_SHORT})
-        self._requested = {key: args[key] for key in ("notes", "focus") if args.get(key)}
-        return json.dumps({"result": _WILL_COMPACT})
+
+    def _run_tool(self, name: str, args: dict[str, Any], messages: list[Message]) -> str:
+        session_id = self._session(messages)
+        if name != "compress_context":
+            return call(name, args, session_id)
+        if args.get("session_id", session_id) != session_id:
+            return str(json.loads(call(name, args))["next_step"])
+        has_pins = "pin" in args or "unpin" in args
+        if has_pins or "notes" in args:
+            call(name, args, session_id)  # stored now, in case nothing can be compacted yet
+        asked: dict[str, Any] = {key: args[key] for key in ("notes", "focus") if key in args}
+        if has_pins and not asked:
+            return str(_RECEIPTS["only_pins"])
+        if not self._is_enabled:
+            return _DISABLED
+        if not compact(
+            asked | self._history(messages) | {"dry_run": True}, self.context_length, self._complete
+        ):
+            return _TOO_SHORT
+        self._requested = asked
+        return str(_RECEIPTS["will_compact"])
 
     def _history(self, messages: list[Message]) -> dict[str, Any]:
-        return {
-            "session_id": self._session(messages),
-            "messages": [_outgoing(message) for message in messages],
-            "format": "openai",
-            "tail_tokens": self.threshold_tokens // 5 if self.threshold_tokens < _SMALL_THRESHOLD else None,
-        }
+        outgoing = [_outgoing(message) for message in messages]
+        return {"session_id": self._session(messages), "messages": outgoing, "format": "openai"}
 
     def _session(self, messages: list[Message]) -> str | None:
         """The host may rename its session at a compaction, so our summary's word counts first."""
-        summary = _our_summary(messages)
-        return summary[1] if summary else self._session_id or None
+        texts = (message.get("content") for message in messages if message.get("role") == "user")
+        summaries = (_OUR_SUMMARY.match(text) for text in texts if isinstance(text, str))
+        return next((summary[1] for summary in summaries if summary), self._session_id or None)
 
-    def _narrative(self, server: Server, call: dict[str, Any], memory_context: str) -> dict[str, Any]:
-        """With no notes and no summarizer of ours, the host's own model writes it, as it would have."""
-        plan = server.call("compress_context", {**call, "dry_run": True})
-        if (plan["status"], plan["method"]) != ("compacted", "extractive"):
-            return {}
+    def _complete(self, request: dict[str, Any]) -> dict[str, Any]:
+        """Put one request to the model that the host has for compression."""
+        messages = [
+            {"role": "system", "content": request["system"]},
+            {"role": "user", "content": request["prompt"]},
+        ]
+        runtime = {key: self._model.get(key, "") for key in _RUNTIME_KEYS}
         try:
-            writer, previous = self._built_in(), _our_summary(call["messages"])
-            writer._previous_summary = previous and previous[0]
-            dropped = (message for message in call["messages"] if message not in plan["messages"])
-            turns = [message for message in dropped if not _our_summary([message])]
-            written = writer._generate_summary(
-                turns, focus_topic=call["focus"], memory_context=memory_context
-            )
-            notes = writer._previous_summary
-        except (AttributeError, TypeError) as error:  # these names are the host's private ones
-            _log.warning("The host's summarizer has changed, so the narrative is extracted: %s", error)
-            return {}
-        return {"notes": notes, "base_version": plan["version"] - 1 or None} if written else {}
+            choice = call_llm(task="compression", main_runtime=runtime, messages=messages).choices[0]
+            is_cut_off = getattr(choice, "finish_reason", "") == "length"
+            return {"text": str(choice.message.content or ""), "is_cut_off": is_cut_off}
+        except Exception as error:  # each provider has its own classes
+            return {"error": str(error)}
 
     def _built_in(self) -> Any:
         return ContextCompressor(**self._model, config_context_length=self.context_length, quiet_mode=True)
-
-
-def _our_summary(messages: list[Message]) -> re.Match[str] | None:
-    texts = (message.get("content") for message in messages if message.get("role") == "user")
-    return next(
-        (found for text in texts if isinstance(text, str) and (found := _OUR_SUMMARY.match(text))), None
-    )
 
 
 def _outgoing(message: Message) -> Message:

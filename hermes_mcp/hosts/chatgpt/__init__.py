@@ -1,0 +1,1 @@
+"""ChatGPT: its data export."""

@@ -1,0 +1,1 @@
+"""Gemini CLI: its logs."""

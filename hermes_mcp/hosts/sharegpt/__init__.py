@@ -1,0 +1,1 @@
+"""ShareGPT: the shape in which hermes-agent and many data sets save trajectories."""
