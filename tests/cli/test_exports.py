@@ -158,3 +158,20 @@ def test_an_export_past_the_limit_is_refused_without_being_read(export, monkeypa
     monkeypatch.setattr(sizes, "MAX_FILE_GB", 1e-6)
     monkeypatch.delattr(sizes.Sizes, "count_read")
     assert "GB, the most that is read" in run("inspect", export).stderr
+
+
+def trajectory(prompt):
+    return {"conversations": [{"from": "human", "value": prompt}, {"from": "gpt", "value": "Noted."}]}
+
+
+@pytest.mark.parametrize(("number", "prompt"), [("2", "Water it"), ("18", None)])
+def test_among_numbered_conversations_a_number_is_no_part_of_a_title(number, prompt, tmp_path):
+    export = saved(tmp_path, [trajectory("Plant 18 pears in 2 rows"), trajectory("Water it")])
+    printed = run("compress", export, "--conversation", number)
+    assert prompt in printed.stdout if prompt else "No conversation" in printed.stderr
+
+
+def test_a_listing_says_that_a_damaged_record_is_missing_from_it(tmp_path):
+    export = tmp_path / "trajectories.jsonl"
+    export.write_text(f'{json.dumps(trajectory("Plant"))}\n{{"conv\n{json.dumps(trajectory("Water"))}\n')
+    assert "damaged record at line 2" in run("inspect", export).stderr

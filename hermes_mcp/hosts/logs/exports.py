@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from hermes_mcp.errors import InputError
-from hermes_mcp.hosts.logs.json_values import Value
+from hermes_mcp.hosts.logs.json_values import Fault, Value
 from hermes_mcp.hosts.logs.reader import ExportReader, Heading, Record, Transcript
+from hermes_mcp.hosts.logs.records import report_damage
 from hermes_mcp.hosts.logs.sizes import Sizes
 from hermes_mcp.results import Notice
 from hermes_mcp.text.redaction import redact
@@ -44,7 +45,9 @@ class ChoiceError(InputError):
         self.candidates = sorted(candidates, key=lambda one: -one.changed.timestamp() if one.changed else 0)
 
 
-def read_export(host: ExportReader, values: Iterable[Value], sizes: Sizes, wanted: str | None) -> Transcript:
+def read_export(
+    host: ExportReader, values: Iterable[Value], faults: Sequence[Fault], sizes: Sizes, wanted: str | None
+) -> Transcript:
     """Read the conversation that `wanted` names best, or the only one. No other is kept in memory."""
     listings: list[Listing] = []
     matches: list[Listing] = []
@@ -64,9 +67,11 @@ def read_export(host: ExportReader, values: Iterable[Value], sizes: Sizes, wante
             best, matches, chosen = rank, [listing], value.data
         elif rank == best:
             matches.append(listing)
-    gaps = [f"Left out what is no {host.name} conversation ({unread:,} in all)."] if unread else []
+    gaps = [damage.message for damage in report_damage(faults)]
+    if unread:
+        gaps.append(f"Left out what is no {host.name} conversation ({unread:,} in all).")
     if not matches:
-        problem = f"No conversation in {sizes.name} has {wanted!r} as its id or in its title."
+        problem = f"No conversation in {sizes.name} matches {wanted!r} by its id or its title."
         raise ChoiceError(" ".join([problem, *gaps]), listings)
     if len(matches) > 1:
         which = f" that match {wanted!r}" if wanted else ""
@@ -91,6 +96,8 @@ def _rank_match(listing: Listing, wanted: str) -> int:
     words, title = _fold(wanted), _fold(listing.title)
     if words == title:
         return 2
+    if wanted.isdecimal() and listing.id.isdecimal():  # among numbered ones, a number is meant as an id
+        return 0
     return int(words in title or (len(wanted) >= _SHORTEST_ID_START and listing.id.startswith(wanted)))
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
@@ -16,7 +15,7 @@ from hermes_mcp.hosts.logs.exports import read_export
 from hermes_mcp.hosts.logs.histories import SavedHistory, find_fault, read_history
 from hermes_mcp.hosts.logs.json_values import JsonValues, Value
 from hermes_mcp.hosts.logs.reader import ExportReader, RecordReader, Transcript
-from hermes_mcp.hosts.logs.records import read_log, report_damage
+from hermes_mcp.hosts.logs.records import read_log
 from hermes_mcp.hosts.logs.sizes import Sizes
 from hermes_mcp.hosts.logs.unpacking import unpack
 
@@ -67,12 +66,10 @@ def _read_values(found: JsonValues, sizes: Sizes, folders: Sequence[str], wanted
     # Each value is let go of once it has been handed on.
     values = chain((opening.popleft() for _ in range(len(opening))), rest)
     if isinstance(host, ExportReader):
-        export = read_export(host, values, sizes, wanted)
+        export = read_export(host, values, found.faults, sizes, wanted)
         if not export.messages:
             raise InputError(f"The conversation in {name} has no messages.")
-        return _adopt(
-            replace(export, warnings=report_damage(found.faults) + export.warnings), host.name, name
-        )
+        return _adopt(export, host.name, name)
     if host is None and found.faults:
         raise found.faults[0].error
     if wanted and opening:

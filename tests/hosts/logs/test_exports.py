@@ -120,7 +120,7 @@ def test_a_conversation_is_chosen_by_id_then_by_title_then_by_a_part(wanted, cho
     [
         (None, "holds 3 conversations", ["Plums", "Plums", "Pears"]),
         ("plums", "holds 2 conversations that match 'plums'", ["Plums", "Plums"]),
-        ("figs", "No conversation in chat.json has 'figs'", ["Plums", "Plums", "Pears"]),
+        ("figs", "No conversation in chat.json matches 'figs'", ["Plums", "Plums", "Pears"]),
     ],
 )
 def test_no_conversation_is_guessed(wanted, problem, titles):
