@@ -77,10 +77,11 @@ class ConfigFile:
         return value or []
 
     def remove_with_parents(self, keys: Sequence[str]) -> None:
-        """Remove a value, and each object around it that this leaves empty."""
+        """Remove a value, and each object around it that this leaves empty, even of comments. For JSON."""
         if self.get(keys) is not None:
             self.remove(keys)
-            if len(keys) > 1 and self.get(keys[:-1]) == {}:
+            is_emptied = len(keys) > 1 and self.get(keys[:-1]) == {}
+            if is_emptied and not json_text.holds_comment(self._text, keys[:-1]):
                 self.remove_with_parents(keys[:-1])
 
     def plan_changes(self, shown: str = "") -> list[Change]:

@@ -46,8 +46,8 @@ def set_value(text: str, keys: Sequence[str], value: Any) -> str:
     members, opening, closing = _find_object(text, keys[:-1])
     for member in members:
         if member.key == keys[-1]:
-            if isinstance(value, list) and (edited := _edit_list(text, member, value)):
-                return edited
+            if isinstance(value, list) and text[member.value_start] == "[":
+                return _edit_list(text, member, value)
             rendered = _render(text, value, _find_margin(text, member.start))
             return text[: member.value_start] + rendered + text[member.end :]
     return _append(
@@ -66,11 +66,15 @@ def remove_value(text: str, keys: Sequence[str]) -> str:
     return _remove(text, members, [member.key for member in members].index(keys[-1]), opening, closing)
 
 
-def _edit_list(text: str, member: _Member, value: list[Any]) -> str | None:
-    """Drop a list's entries, or add some at its end. None unless it has comments, which this is to keep."""
+def holds_comment(text: str, keys: Sequence[str]) -> bool:
+    """Tell whether the object at `keys`, which exists, has a comment inside."""
+    _, opening, closing = _find_object(text, keys)
+    return _blank_comments(text[opening:closing]) != text[opening:closing]
+
+
+def _edit_list(text: str, member: _Member, value: list[Any]) -> str:
+    """Drop a list's entries, and add some at its end, so that the others stay as they were written."""
     written = text[member.value_start : member.end]
-    if not written.startswith("[") or _blank_comments(written) == written:
-        return None
     opening, old = member.value_start, parse_json5(written)
     kept = 0
     for entry in old:
@@ -81,12 +85,18 @@ def _edit_list(text: str, member: _Member, value: list[Any]) -> str | None:
             text = _remove(text, entries, kept, opening, closing)
     for entry in value[kept:]:
         entries, closing = _read_entries(_blank_extensions(text), opening)
-        text = _append(text, entries[-1] if entries else None, opening, closing, "", entry)
+        if entries and "\n" not in text[opening:closing]:
+            end = entries[-1].end
+            text = f"{text[:end]}, {json.dumps(entry, ensure_ascii=False)}{text[end:]}"
+        else:
+            text = _append(text, entries[-1] if entries else None, opening, closing, "", entry)
     return text
 
 
 def _remove(text: str, members: Sequence[_Member], index: int, opening: int, closing: int) -> str:
     member = members[index]
+    if index > 0 and text[members[index - 1].end : member.start].strip(" ") == ",":
+        return text[: members[index - 1].end] + text[member.end :]
     comma = _find_comma_after(text, member)
     if comma is None and index > 0:
         comma = _find_comma_after(text, members[index - 1])

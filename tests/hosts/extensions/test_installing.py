@@ -105,6 +105,17 @@ def test_openclaws_json5_keeps_its_form(home):
 
 
 @pytest.mark.parametrize(
+    "plugins", ["allow: ['voice'],", "allow: [ 'voice', 'maps', ],", "slots: {\n      // none yet\n    },"]
+)
+def test_uninstall_leaves_lists_and_comments_as_they_were_written(plugins, home):
+    path = write(home / CLAW, theirs := f"{{\n  plugins: {{\n    {plugins}\n  }},\n}}\n")
+    run("install", "openclaw")
+    assert "hermes-mcp" in path.read_text()
+    run("uninstall", "openclaw")
+    assert path.read_text() == theirs
+
+
+@pytest.mark.parametrize(
     ("client", "name", "text", "setting"),
     [
         ("openclaw", CLAW, "{plugins: {deny: ['hermes-mcp']}}", "plugins.deny"),
