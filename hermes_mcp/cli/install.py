@@ -47,6 +47,7 @@ def install(client: str, only_print: bool, allow_tools: bool | None) -> None:
             click.echo(text, nl=bool(text))
         return
     allowing = _offer(host.permission, host.title, allow_tools) if host.permission else []
+    overrides = host.permission.find_overrides() if host.permission else []
     if done := apply_changes([*registration.plan_install(client), *allowing]):
         click.echo(
             "\n".join([*done, f"Restart {host.title} to load the server. `hermes-mcp doctor` checks it."])
@@ -55,11 +56,17 @@ def install(client: str, only_print: bool, allow_tools: bool | None) -> None:
         click.echo(f"Already installed in {host.title}. Nothing was changed.")
     if advice := "\n".join(host.extension.find_problems()) or host.extension.advice:
         click.echo(advice)
+    for override in overrides:
+        click.echo(override)
 
 
 def _offer(permission: "Permission", title: str, answer: bool | None) -> "list[Change]":
     """Say what the permission grants, and plan to give it if the user agrees."""
-    if answer is False or permission.is_given():
+    if permission.is_given():
+        if answer is False:
+            click.echo("Our tools are allowed already. `uninstall` takes back what `install` allowed.")
+        return []
+    if answer is False:
         return []
     click.echo(f"{title} asks before each call of our tools, and refuses them when headless.")
     click.echo(f"{permission.grants} `uninstall` takes it back.")

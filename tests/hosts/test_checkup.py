@@ -138,3 +138,8 @@ async def test_a_server_that_never_answers_is_given_up():
     silent = Launch(sys.executable, ["-c", "import sys; sys.stdin.read()"])
 
     assert await try_launch(silent, seconds=0.2) == "no answer within 0.2 seconds"
+
+
+def test_instant_compaction_is_confirmed(monkeypatch):
+    monkeypatch.setenv("HERMES_MCP_COMPACTION__INSTANT", "true")
+    assert "compaction.instant is on" in doctor()["note", "summarizer"]

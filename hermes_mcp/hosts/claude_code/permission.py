@@ -1,6 +1,7 @@
 """Unless a rule allows a server's tool, Claude Code asks before each call, and refuses it when headless."""
 
 import json
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from hermes_mcp.hosts.installing.changes import Change
@@ -32,6 +33,16 @@ def find_plugin_folder() -> Path:
 def _list_missing(settings: ConfigFile) -> list[str]:
     allowed = settings.get_list(_ALLOWED)
     return [] if _SERVER in allowed or f"{_SERVER}__*" in allowed else [r for r in _RULES if r not in allowed]
+
+
+def _find_overrides() -> list[str]:
+    settings = open_settings()
+    return [
+        f"The rule {rule!r} under permissions.{kind} in {settings.path} overrides any that allows our tools."
+        for kind in ("deny", "ask")
+        for rule in settings.get_list(["permissions", kind])
+        if rule == _SERVER or any(fnmatchcase(ours, str(rule)) for ours in _RULES)
+    ]
 
 
 def _plan_giving() -> list[Change]:
@@ -67,4 +78,6 @@ def _open_record() -> ConfigFile:
     return ConfigFile(find_plugin_folder() / "allowed.json", "json")
 
 
-PERMISSION = Permission(_GRANTS, lambda: not _list_missing(open_settings()), _plan_giving, _plan_taking_back)
+PERMISSION = Permission(
+    _GRANTS, lambda: not _list_missing(open_settings()), _find_overrides, _plan_giving, _plan_taking_back
+)

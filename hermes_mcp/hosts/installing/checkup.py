@@ -15,7 +15,7 @@ from mcp.types import TextContent
 from hermes_mcp.embedding.embedder import find_embedder
 from hermes_mcp.errors import HermesError
 from hermes_mcp.hosts import CLIENTS, load_client
-from hermes_mcp.hosts.installing.client import STATE_VARIABLES, Launch, make_launch
+from hermes_mcp.hosts.installing.client import STATE_VARIABLES, Launch, Permission, make_launch
 from hermes_mcp.hosts.installing.config_file import ConfigFile
 from hermes_mcp.hosts.installing.registration import find_our_launch
 from hermes_mcp.settings import SearchSettings, find_config_path, find_database_path, load_settings
@@ -67,6 +67,8 @@ async def run_checks() -> AsyncIterator[Finding]:
             yield Finding("ok", "summarizer", await check_summarizer(settings.summarizer))
         except HermesError as error:
             yield Finding("fault", "summarizer", str(error))
+        if settings.compaction.instant:
+            yield Finding("note", "summarizer", "compaction.instant is on, so compaction asks no model.")
         for finding in _check_search(settings.search):
             yield finding
     for finding in _check_store():
@@ -134,7 +136,7 @@ async def _check_client(name: str, endpoint: Endpoint | None) -> AsyncIterator[F
     try:
         entries = list(_find_entries(name))
         problems = client.extension.find_problems() if entries else []
-        asks_each_time = bool(entries) and client.permission and not client.permission.is_given()
+        on_permission = _check_permission(name, client.permission) if entries and client.permission else []
     except HermesError as error:
         yield Finding("fault", name, str(error))
         return
@@ -146,13 +148,16 @@ async def _check_client(name: str, endpoint: Endpoint | None) -> AsyncIterator[F
             yield Finding("ok", name, f"The entry in {entry.path} starts the server.")
         for note in _list_notes(name, entry, endpoint):
             yield Finding("note", name, note)
-    if asks_each_time:
-        remedy = f"`hermes-mcp install {name} --allow-tools` allows them."
-        yield Finding(
-            "note", name, f"Your user settings do not allow our tools, so it may ask each time. {remedy}"
-        )
+    for note in on_permission:
+        yield Finding("note", name, note)
     for problem in problems:
         yield Finding("fault", name, problem)
+
+
+def _check_permission(name: str, permission: Permission) -> list[str]:
+    remedy = f"`hermes-mcp install {name} --allow-tools` allows them."
+    missing = f"Your user settings do not allow our tools, so it may ask each time. {remedy}"
+    return permission.find_overrides() + ([] if permission.is_given() else [missing])
 
 
 def _find_entries(name: str) -> Iterator[_Registered]:

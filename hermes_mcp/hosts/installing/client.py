@@ -80,6 +80,8 @@ class Permission:
     grants: str
     """What the user agrees to."""
     is_given: Callable[[], bool]
+    find_overrides: Callable[[], list[str]]
+    """Names the user's own rules that count for more than the permission."""
     plan_giving: Callable[[], list[Change]]
     plan_taking_back: Callable[[], list[Change]]
 

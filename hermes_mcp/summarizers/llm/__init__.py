@@ -21,7 +21,7 @@ async def check_summarizer(settings: SummarizerSettings) -> str:
             if settings.provider == "auto"
             else ""
         )
-        return f"extractive: no model is called.{hint}"
+        return f"extractive: the server calls no model, though a plugin may lend its host's.{hint}"
     await ModelSummarizer(endpoint, settings).ping()
     key = f"the key in {endpoint.key_variable}" if endpoint.key else "no key"
     return f"{endpoint.provider}: {endpoint} answered, with {key}."

@@ -69,3 +69,24 @@ def test_print_shows_the_rules_and_writes_nothing(home):
 def test_the_flag_is_refused_for_a_host_that_it_would_do_nothing_in():
     result = run("install", "pi", "--allow-tools")
     assert result.exit_code == 2 and "nothing to set in Pi" in result.stderr
+
+
+@pytest.mark.parametrize("kind", ["deny", "ask"])
+@pytest.mark.parametrize("rule", ["mcp__hermes", "mcp__hermes__recall", "mcp__hermes__*", "mcp__*"])
+def test_a_rule_that_overrides_ours_is_named(settings, kind, rule):
+    write(settings, json.dumps({"permissions": {kind: ["mcp__hermes2", "Bash(rm *)", rule]}}))
+    output = run("install", "claude-code", "--allow-tools").stdout
+    assert f"{rule!r} under permissions.{kind}" in output and output.count("The rule") == 1
+
+
+def test_doctor_names_that_rule_too(settings):
+    write(settings, json.dumps({"permissions": {"deny": ["mcp__hermes"]}}))
+    run("install", "claude-code", "--allow-tools")
+    checked = run("doctor")
+    assert checked.exit_code == 0 and "permissions.deny" in checked.stdout
+
+
+def test_declining_later_says_how_to_take_the_permission_back(settings):
+    run("install", "claude-code", "--allow-tools")
+    assert "allowed already. `uninstall`" in run("install", "claude-code", "--no-allow-tools").stdout
+    assert allowed(settings) == OURS
