@@ -48,6 +48,5 @@ CLIENT = Client(
     "Cline",
     _list_places,
     ClineShape(type="stdio"),
-    plugin_entries=lambda: _find_plugin().list_launch_file(),
     extension=extend_by_folder("cline", _find_plugin, _ADVICE),
 )

@@ -1,13 +1,12 @@
 """hermes-agent takes a context engine from a plugin that its config enables and selects."""
 
 import os
-from dataclasses import asdict
 from pathlib import Path
 
 from hermes_mcp.errors import InputError
 from hermes_mcp.hosts.installing.changes import Change
-from hermes_mcp.hosts.installing.client import Client, Extension, Launch, read_folder_variable
-from hermes_mcp.hosts.installing.plugin_folder import PLUGIN_NAME, PluginFolder
+from hermes_mcp.hosts.installing.client import Client, read_folder_variable
+from hermes_mcp.hosts.installing.plugin_folder import PLUGIN_NAME, PluginFolder, extend_by_folder
 from hermes_mcp.hosts.installing.yaml_file import YamlFile
 
 _ADVICE = "New sessions of hermes-agent compact through the hermes-mcp engine."
@@ -22,7 +21,7 @@ _SHIPPED = {
 }
 
 
-def _plan_install(launch: Launch) -> list[Change]:
+def _plan_selecting() -> list[Change]:
     config = _open_config()
     engine, enabled = _read_selection(config)
     if engine not in ("", _BUILT_IN_ENGINE, PLUGIN_NAME):
@@ -33,10 +32,10 @@ def _plan_install(launch: Launch) -> list[Change]:
     if PLUGIN_NAME not in enabled:
         enabled.append(PLUGIN_NAME)
         config.set("plugins", "enabled", enabled)
-    return [*_find_plugin().plan_install(asdict(launch)), *config.plan_changes(_SHOWN)]
+    return config.plan_changes(_SHOWN)
 
 
-def _plan_uninstall() -> list[Change]:
+def _plan_deselecting() -> list[Change]:
     config = _open_config()
     engine, enabled = _read_selection(config)
     if engine == PLUGIN_NAME and config.has_comments("context"):
@@ -47,12 +46,10 @@ def _plan_uninstall() -> list[Change]:
         config.remove("plugins", "enabled")
     elif PLUGIN_NAME in enabled:
         enabled.remove(PLUGIN_NAME)
-    return [*_find_plugin().plan_uninstall(), *config.plan_changes()]
+    return config.plan_changes()
 
 
-def _find_problems() -> list[str]:
-    if faults := _find_plugin().find_problems("hermes-agent"):
-        return faults
+def _check_selection() -> list[str]:
     config = _open_config()
     if PLUGIN_NAME in config.get("plugins", "disabled", list):
         return [f"plugins.disabled in {config.path} keeps our plugin from loading. Take it out of that list."]
@@ -83,6 +80,12 @@ CLIENT = Client(
     "hermes-agent",
     places=list,
     passes_environment=True,
-    plugin_entries=lambda: _find_plugin().list_launch_file(),
-    extension=Extension(_ADVICE, _plan_install, _plan_uninstall, _find_problems),
+    extension=extend_by_folder(
+        "hermes-agent",
+        _find_plugin,
+        _ADVICE,
+        plan_selecting=_plan_selecting,
+        plan_deselecting=_plan_deselecting,
+        check_selection=_check_selection,
+    ),
 )

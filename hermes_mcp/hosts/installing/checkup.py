@@ -163,7 +163,7 @@ def _check_permission(name: str, permission: Permission) -> list[str]:
 def _find_entries(name: str) -> Iterator[_Registered]:
     client = load_client(name)
     entries = {path: ConfigFile(path, client.syntax).get(client.keys) for path in client.list_files()}
-    entries |= {path: ConfigFile(path, "json").get([]) for path in client.plugin_entries()}
+    entries |= {path: ConfigFile(path, "json").get([]) for path in client.extension.list_entries()}
     for path, entry in entries.items():
         if launch := find_our_launch(client, entry):
             names = client.shape.list_forwarded(entry)

@@ -71,6 +71,8 @@ class Extension:
     plan_uninstall: Callable[[], list[Change]] = list
     find_problems: Callable[[], list[str]] = list
     """Says why the extension would not work, each cause with its remedy."""
+    list_entries: Callable[[], list[Path]] = list
+    """Lists files that hold nothing but an entry, for a plugin that starts the server itself."""
 
 
 @dataclass(frozen=True)
@@ -98,8 +100,6 @@ class Client:
     section: str = "mcpServers"
     passes_environment: bool = False
     """Whether a server can count on the variables of the user's shell."""
-    plugin_entries: Callable[[], list[Path]] = list
-    """Files that hold nothing but an entry, for a plugin that starts the server itself."""
     extension: Extension = field(default_factory=Extension)
     permission: Permission | None = None
 

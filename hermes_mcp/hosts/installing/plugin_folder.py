@@ -11,8 +11,6 @@ from hermes_mcp.hosts.installing.changes import Change, read_bytes
 from hermes_mcp.hosts.installing.client import Extension
 
 PLUGIN_NAME = "hermes-mcp"
-LAUNCH_FILE = "launch.json"
-"""Tells a plugin that starts the server itself how to do so."""
 
 _SHARED = "shared/"
 _JAVASCRIPT_FILES = ("client.js", "connection.js", "tools.js", "tools.json")
@@ -27,11 +25,8 @@ class PluginFolder:
     """The host's package, whose `plugin/` folder has the files to copy."""
     shipped: Mapping[str, str]
     """Each file's place in the folder, and its name under `plugin/`, or else `shared/NAME`."""
-    launch_file: str = LAUNCH_FILE
+    launch_file: str = "launch.json"
     """The one file that depends on where this package is installed."""
-
-    def list_launch_file(self) -> list[Path]:
-        return [self.path / self.launch_file]
 
     def plan_install(self, launch_values: Mapping[str, Any]) -> list[Change]:
         text = json.dumps(launch_values, indent=2) + "\n"
@@ -68,11 +63,25 @@ def place_javascript_plugin(parent: Path, package: str, *own_files: str) -> Plug
     )
 
 
-def extend_by_folder(client: str, find_plugin: Callable[[], PluginFolder], advice: str) -> Extension:
-    """Describe a plugin that its host loads from its folder, with no setting."""
+def extend_by_folder(
+    client: str,
+    find_plugin: Callable[[], PluginFolder],
+    advice: str,
+    *,
+    plan_selecting: Callable[[], list[Change]] = list,
+    plan_deselecting: Callable[[], list[Change]] = list,
+    check_selection: Callable[[], list[str]] = list,
+) -> Extension:
+    """Describe a plugin that starts the server itself. Some hosts load it only if their config selects it."""
+
+    def list_entries() -> list[Path]:
+        plugin = find_plugin()
+        return [plugin.path / plugin.launch_file]
+
     return Extension(
         advice,
-        lambda launch: find_plugin().plan_install(asdict(launch)),
-        lambda: find_plugin().plan_uninstall(),
-        lambda: find_plugin().find_problems(client),
+        lambda launch: find_plugin().plan_install(asdict(launch)) + plan_selecting(),
+        lambda: find_plugin().plan_uninstall() + plan_deselecting(),
+        lambda: find_plugin().find_problems(client) or check_selection(),
+        list_entries,
     )

@@ -1,13 +1,17 @@
 """OpenClaw takes a context engine from a plugin that its config enables and selects."""
 
-from dataclasses import asdict
 from pathlib import Path
 
 from hermes_mcp.errors import InputError
 from hermes_mcp.hosts.installing.changes import Change
-from hermes_mcp.hosts.installing.client import Client, Extension, Launch, read_folder_variable
+from hermes_mcp.hosts.installing.client import Client, read_folder_variable
 from hermes_mcp.hosts.installing.config_file import ConfigFile
-from hermes_mcp.hosts.installing.plugin_folder import PLUGIN_NAME, PluginFolder, place_javascript_plugin
+from hermes_mcp.hosts.installing.plugin_folder import (
+    PLUGIN_NAME,
+    PluginFolder,
+    extend_by_folder,
+    place_javascript_plugin,
+)
 
 _ADVICE = "Once its gateway has restarted, OpenClaw compacts through the hermes-mcp engine."
 
@@ -18,7 +22,7 @@ _ALLOWED = ["plugins", "allow"]
 """If it lists any plugin, no other loads."""
 
 
-def _plan_install(launch: Launch) -> list[Change]:
+def _plan_selecting() -> list[Change]:
     config = _open_config()
     if config.get(["plugins", "$include"]) or (config.get(["$include"]) and not config.get(["plugins"])):
         raise InputError(
@@ -34,10 +38,10 @@ def _plan_install(launch: Launch) -> list[Change]:
         config.set(_ALLOWED, [*allowed, PLUGIN_NAME])
     ours = {"entries": {PLUGIN_NAME: {"enabled": True}}, "slots": {"contextEngine": PLUGIN_NAME}}
     shown = config.render_snippet(["plugins"], ours)
-    return [*_find_plugin().plan_install(asdict(launch)), *config.plan_changes(shown)]
+    return config.plan_changes(shown)
 
 
-def _plan_uninstall() -> list[Change]:
+def _plan_deselecting() -> list[Change]:
     config = _open_config()
     if config.get(_SLOT) == PLUGIN_NAME:
         config.remove_with_parents(_SLOT)
@@ -45,12 +49,10 @@ def _plan_uninstall() -> list[Change]:
     # A list of ours alone stays, since an empty one would let every other plugin load.
     if others := [name for name in config.get_list(_ALLOWED) if name != PLUGIN_NAME]:
         config.set(_ALLOWED, others)
-    return [*_find_plugin().plan_uninstall(), *config.plan_changes()]
+    return config.plan_changes()
 
 
-def _find_problems() -> list[str]:
-    if faults := _find_plugin().find_problems("openclaw"):
-        return faults
+def _check_selection() -> list[str]:
     config = _open_config()
     if config.get(["plugins", "enabled"]) is False or PLUGIN_NAME in config.get_list(["plugins", "deny"]):
         return [
@@ -83,6 +85,12 @@ CLIENT = Client(
     "OpenClaw",
     places=list,
     passes_environment=True,
-    plugin_entries=lambda: _find_plugin().list_launch_file(),
-    extension=Extension(_ADVICE, _plan_install, _plan_uninstall, _find_problems),
+    extension=extend_by_folder(
+        "openclaw",
+        _find_plugin,
+        _ADVICE,
+        plan_selecting=_plan_selecting,
+        plan_deselecting=_plan_deselecting,
+        check_selection=_check_selection,
+    ),
 )

@@ -41,6 +41,5 @@ CLIENT = Client(
     "jsonc",
     "mcp",
     passes_environment=True,
-    plugin_entries=lambda: _find_plugin().list_launch_file(),
     extension=extend_by_folder("opencode", _find_plugin, _ADVICE),
 )

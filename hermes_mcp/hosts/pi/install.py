@@ -17,6 +17,5 @@ CLIENT = Client(
     "Pi",
     places=list,
     passes_environment=True,
-    plugin_entries=lambda: _find_plugin().list_launch_file(),
     extension=extend_by_folder("pi", _find_plugin, _ADVICE),
 )
