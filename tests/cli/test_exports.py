@@ -6,7 +6,7 @@ from datetime import datetime
 import pytest
 
 from hermes_mcp.hosts.logs import sizes
-from tests.hosts.logs.exported import MORNING, chatgpt, node, one_of_each
+from tests.hosts.logs.exported import MORNING, chatgpt, node, one_of_each, sharegpt
 from tests.support.command_line import MARKUP_AND_CODES, SPELLED_OUT, on_terminal, result_of, run, saved
 
 TITLES = ["Kitchen plans", "Pears", "Pears", None, f"{MARKUP_AND_CODES}\n\tmore"]
@@ -161,7 +161,7 @@ def test_an_export_past_the_limit_is_refused_without_being_read(export, monkeypa
 
 
 def trajectory(prompt):
-    return {"conversations": [{"from": "human", "value": prompt}, {"from": "gpt", "value": "Noted."}]}
+    return sharegpt(("human", prompt), ("gpt", "Noted."))
 
 
 @pytest.mark.parametrize(("number", "prompt"), [("2", "Water it"), ("18", None)])

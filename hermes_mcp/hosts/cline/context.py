@@ -2,7 +2,7 @@
 
 from hermes_mcp.hosts.cline.history import add_user_message, read_result
 from hermes_mcp.hosts.logs.reader import Record, get_text, list_blocks
-from hermes_mcp.hosts.logs.turns import Turns
+from hermes_mcp.hosts.logs.turns import Turns, make_result
 from hermes_mcp.hosts.plugins.context import read_checkpoint, refuse_role
 from hermes_mcp.model.conversation import Message
 
@@ -26,9 +26,4 @@ def convert(message: Record) -> list[Message]:
 
 def _convert_result(block: Record) -> Record:
     parts, failed = read_result(block)
-    return {
-        "type": "tool_result",
-        "tool_use_id": block.get("tool_use_id"),
-        "content": parts,
-        "is_error": failed,
-    }
+    return make_result(block.get("tool_use_id"), parts, failed=failed)

@@ -115,10 +115,7 @@ class Turns:
         by_name = (call for call in self._open_calls if tool in ("", call.tool))
         if call := next(by_id, None) or next(by_name, None):
             self._open_calls.remove(call)
-            self._add(
-                "results",
-                {"type": "tool_result", "tool_use_id": call.id, "content": content, "is_error": failed},
-            )
+            self._add("results", make_result(call.id, content, failed=failed))
             return
         for block in list_blocks(content):
             if block["type"] != "text":
@@ -153,6 +150,15 @@ def make_text(text: str) -> Record:
 
 def make_image(media_type: str, data: str) -> Record:
     return {"type": "image", "source": {"type": "base64", "media_type": media_type, "data": data}}
+
+
+def make_result(call_id: Any, content: str | list[Record], *, failed: bool) -> Record:
+    return {"type": "tool_result", "tool_use_id": call_id, "content": content, "is_error": failed}
+
+
+def label_shell_run(command: str, output: str) -> str:
+    """Write a command that the person ran in the host, as Claude Code does."""
+    return f"<bash-input>{command}</bash-input>\n<bash-stdout>{output}</bash-stdout>"
 
 
 def to_json(value: Any) -> str:

@@ -4,6 +4,7 @@ from typing import Any
 
 from hermes_mcp.formats.base import to_text
 from hermes_mcp.hosts.logs.reader import Record, get_object, get_text, list_blocks
+from hermes_mcp.hosts.logs.turns import make_result, make_text
 from hermes_mcp.hosts.plugins.context import read_checkpoint, refuse_role
 from hermes_mcp.model.conversation import Message
 
@@ -37,7 +38,7 @@ def convert(message: Record) -> list[Message]:
 def _convert_part(part: Record) -> list[Record]:
     match part.get("type"):
         case "text":
-            return [{"type": "text", "text": text}] if (text := get_text(part, "text")) else []
+            return [make_text(text)] if (text := get_text(part, "text")) else []
         case "reasoning":
             return [{"type": "thinking", "thinking": get_text(part, "text")}]
         case "tool-call":
@@ -45,13 +46,12 @@ def _convert_part(part: Record) -> list[Record]:
             return [{"type": "tool_use", **call}]
         case "tool-result":
             result = get_object(part, "result")
-            answer = {"tool_use_id": part.get("id"), "is_error": result.get("type") == "error"}
-            return [{"type": "tool_result", **answer, "content": _convert_value(result)}]
+            return [make_result(part.get("id"), _convert_value(result), failed=result.get("type") == "error")]
         case "media" | "file":
             return [{"type": "image", "source": {"type": "url", "url": to_text(part)}}]
         case "effort":
             return []
-    return [{"type": "text", "text": to_text(part)}]
+    return [make_text(to_text(part))]
 
 
 def _convert_value(result: Record) -> Any:

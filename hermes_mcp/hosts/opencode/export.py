@@ -14,7 +14,7 @@ from hermes_mcp.hosts.logs.reader import (
     get_text,
     list_objects,
 )
-from hermes_mcp.hosts.logs.turns import Turns, make_image, make_text, read_time, to_json
+from hermes_mcp.hosts.logs.turns import Turns, label_shell_run, make_image, make_text, read_time, to_json
 
 _IMAGE_URL = re.compile(r"data:(image/[\w.+-]+);base64,(.*)", re.DOTALL)
 _BOOKKEEPING = (
@@ -88,8 +88,7 @@ def _add_version_2(turns: Turns, message: Record) -> None:
             turns.add_host_text(get_text(message, "text"))
         case "shell":
             output = get_text(get_object(message, "output"), "output") or to_json(message.get("output", ""))
-            command = f"<bash-input>{get_text(message, 'command')}</bash-input>"
-            turns.add_host_text(f"{command}\n<bash-stdout>{output}</bash-stdout>")
+            turns.add_host_text(label_shell_run(get_text(message, "command"), output))
         case kind if kind not in _BOOKKEEPING:
             turns.add_unknown(message)
 

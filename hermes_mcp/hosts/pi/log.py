@@ -15,6 +15,7 @@ from hermes_mcp.hosts.logs.reader import (
     list_blocks,
     pick_fields,
 )
+from hermes_mcp.hosts.logs.turns import label_shell_run, make_result
 from hermes_mcp.model.conversation import Message
 
 
@@ -49,18 +50,11 @@ def read_message(entry: Record) -> Message | None:
         case "user" | "assistant" as role:
             return {"role": role, "content": _convert_content(body.get("content"))}
         case "toolResult":
-            result = {
-                "type": "tool_result",
-                "tool_use_id": get_text(body, "toolCallId"),
-                "content": _convert_content(body.get("content")),
-                "is_error": body.get("isError") is True,
-            }
+            content = _convert_content(body.get("content"))
+            result = make_result(get_text(body, "toolCallId"), content, failed=body.get("isError") is True)
             return {"role": "user", "content": [result]}
         case "bashExecution" if not body.get("excludeFromContext"):
-            command, output = get_text(body, "command"), get_text(body, "output")
-            return _make_host_message(
-                f"<bash-input>{command}</bash-input>\n<bash-stdout>{output}</bash-stdout>"
-            )
+            return _make_host_message(label_shell_run(get_text(body, "command"), get_text(body, "output")))
         case "compaction" | "branch_summary" if get_text(body, "summary"):
             return _make_host_message(label_summary(body["summary"]))
         case "custom_message" | "custom" | "hookMessage":

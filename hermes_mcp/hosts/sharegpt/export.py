@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from hermes_mcp.errors import InputError
+from hermes_mcp.formats.base import to_text
 from hermes_mcp.hosts.logs.exports import name_session
 from hermes_mcp.hosts.logs.reader import ExportReader, Heading, Record, Transcript, get_text, list_objects
 from hermes_mcp.hosts.logs.turns import Turns, read_time, to_json
@@ -47,7 +48,7 @@ def _read(trajectory: Record) -> Transcript:
     for turn in list_objects(trajectory, "conversations"):
         if "value" not in turn or turn.get("tool_calls"):
             raise InputError("A ShareGPT turn must have all that it says in `value`, its tool calls too.")
-        _add_turn(turns, _get_speaker(turn), "" if turn["value"] is None else to_json(turn["value"]))
+        _add_turn(turns, _get_speaker(turn), to_text(turn["value"]))
     # An id is often just a position in its file, and many trajectories open with the same prompt.
     digest = hashlib.sha256(json.dumps(trajectory["conversations"], sort_keys=True).encode()).hexdigest()
     return turns.finish(name_session(_describe(trajectory).title or "trajectory", digest))
