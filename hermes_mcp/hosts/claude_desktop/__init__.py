@@ -1,1 +1,1 @@
-"""Claude Desktop: its entry for the server."""
+"""Claude Desktop: its entry for the server, and Claude's data export."""

@@ -1,1 +1,1 @@
-"""Cline: its entry for the server."""
+"""Cline: its entry for the server, its plugin and its histories."""

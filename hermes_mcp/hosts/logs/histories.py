@@ -12,11 +12,6 @@ from hermes_mcp.hosts.logs.json_values import Value
 from hermes_mcp.hosts.logs.reader import Record, Transcript, get_text
 from hermes_mcp.model.conversation import Message
 
-_EXPECTED = (
-    "Give a JSON array of messages, a request body with `messages`, `input` or `contents`, "
-    "one message a line, or a log or an export "
-    f"({', '.join(host.name for host in load_file_readers())}, Cline)."
-)
 _FORMAT_KEY = "hermes_mcp_format"
 """Names the format in a file that `dump_transcript` wrote."""
 
@@ -55,7 +50,7 @@ def read_history(values: Sequence[Value], name: str) -> SavedHistory:
         values = [array, *(value for value in values if not value.is_element)]
     match [value.data for value in values]:
         case []:
-            raise InputError(f"{name} is empty. {_EXPECTED}")
+            raise _refuse(f"{name} is empty.")
         case [list(messages)]:
             saved = SavedHistory(messages, None, None)
         case [dict(body)] if key := _find_history_key(body):
@@ -69,10 +64,18 @@ def read_history(values: Sequence[Value], name: str) -> SavedHistory:
     for index, entry in enumerate(saved.messages):
         if fault := find_fault(entry):
             where = f"line {values[index].line}" if saved.container == "lines" else f"messages[{index}]"
-            raise InputError(f"{name} is not one conversation: {where} {fault}. {_EXPECTED}")
+            raise _refuse(f"{name} is not one conversation: {where} {fault}.")
     if saved.messages and not any(map(_is_turn, saved.messages)):
-        raise InputError(f"{name} is not a conversation: nothing in it has a `role`. {_EXPECTED}")
+        raise _refuse(f"{name} is not a conversation: nothing in it has a `role`.")
     return saved
+
+
+def _refuse(problem: str) -> InputError:
+    hosts = ", ".join(host.name for host in load_file_readers())
+    return InputError(
+        f"{problem} Give a JSON array of messages, a request body with `messages`, `input` or `contents`, "
+        f"one message a line, or a log or an export ({hosts}, Cline)."
+    )
 
 
 def _is_turn(entry: Record) -> bool:

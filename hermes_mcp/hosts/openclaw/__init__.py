@@ -1,1 +1,1 @@
-"""OpenClaw: its logs."""
+"""OpenClaw: its context engine."""

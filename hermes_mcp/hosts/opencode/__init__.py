@@ -1,1 +1,1 @@
-"""OpenCode: its entry for the server."""
+"""OpenCode: its entry for the server, its plugin and its exports."""

@@ -1,1 +1,1 @@
-"""Pi: its logs."""
+"""Pi: its logs and its plugin."""

@@ -26,10 +26,6 @@ export async function call(name, args, { session, signal } = {}) {
   return result.content[0].text;
 }
 
-export function stop() {
-  for (const server of running.values()) server.end("The host is closing.");
-}
-
 class Server {
   isAlive = true;
   #asked = 0;
