@@ -160,7 +160,9 @@ def _render(update: Update, memory: Memory, counter: TokenCounter) -> Draft:
 
     rendered = render(update.budget)
     if update.short_budget and counter.count(rendered.text) >= update.short_budget[0]:
-        rendered = render(update.short_budget[1])
+        shorter = render(update.short_budget[1])
+        if shorter.essentials >= rendered.essentials:  # or else the history is better left as it is
+            rendered = shorter
     marker = read_marker(rendered.text)
     assert marker
     version = replace(update.header, digest=marker.digest, shown=rendered.shown)

@@ -65,6 +65,8 @@ class Rendered:
 
     text: str
     shown: Shown
+    essentials: int
+    """How many goals and rules of the user it shows."""
 
 
 def render_summary(
@@ -88,7 +90,7 @@ def render_summary(
         text = add_marker(page.render_body(), session_id, version)
         excess = counter.count(text) + _MESSAGE_TOKENS - budget
         if excess <= 0 or room <= 0:
-            return Rendered(text, page.count_shown())
+            return Rendered(text, page.count_shown(), page.count_essentials())
         room -= excess + room // 200 + 1  # entries are priced alone, and may cost more when joined
         page = _Page(memory, counter, repeated, has_tail=bool(tail))
 
@@ -257,6 +259,10 @@ class _Page:
             files=sum(bool(entry.ref) for entry in self.files.chosen),
             errors=sum(error in listed or error[:100] in narrative for error in errors),
         )
+
+    def count_essentials(self) -> int:
+        goals = sum(self.memory.narrative.items[at].section == "goal" for at in self.items.chosen)
+        return goals + sum(quote.weight >= RULE_WEIGHT for quote in self.quotes.chosen)
 
     def _render_narrative(self, level: str, *wanted: Section) -> list[str]:
         items, lines = self.memory.narrative.items, []
