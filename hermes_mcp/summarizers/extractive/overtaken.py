@@ -17,7 +17,9 @@ from hermes_mcp.text.language import Cue, find_cues, find_stems, fit_line
 
 _MARK = " – Later, at ["
 _QUOTED_CHARS, _OPENING_CHARS, _DIAGNOSIS_STEPS, _MOST_MOMENTS = 200, 40, 30, 2_000
-_NAME = re.compile(r"`[^`]+`|(?:(?<=[^.!?:] )|(?<=[^\x00-\x7f]))[A-Z]\w+|\d[\d,.]*", re.ASCII)
+_NAME = re.compile(r"`[^`]+`|(?:(?<=[^.!?:] )|(?<=[^\x00-\x7f]))[A-Z]\w+|\d[\d,.]+\d", re.ASCII)
+"""A number of one or two digits names nothing: unrelated texts share one by chance."""
+_INSIDE_NUMBER = re.compile(r"(?<=\d)[,.](?=\d)")
 _CONTRAST = re.compile(r"(?:instead of|rather than) (?:an? |the )?\W?\w{1,6}")
 """An entry that turns the same thing down is not taken back."""
 _BARE_NO = re.compile(r"(?:no|nope|nein|non|não)[.,!]", re.IGNORECASE)
@@ -46,10 +48,10 @@ def mark_overtaken(items: list[Item], moments: Sequence[Moment]) -> list[Item]:
     prose = {at: item.text.partition(_MARK)[0] for at, item in enumerate(items) if _is_prose(item)}
     marks: dict[int, _Correction] = {}
     corrections = list(_find_corrections(moments[-_MOST_MOMENTS:]))[-_MOST_MOMENTS // 10 :]
-    stems = {at: find_stems(text) for at, text in prose.items()} if corrections else {}
+    stems = {at: _find_words(text) for at, text in prose.items()} if corrections else {}
     counts = Counter((items[at].section, stem) for at, own in stems.items() for stem in own)
     for correction in corrections:
-        words = find_stems(correction.text) - _VAGUE
+        words = _find_words(correction.text) - _VAGUE
         names = _find_names(correction.text)
         # In a script without spaces, each sign starts a stem.
         enough = max(2, int(min(len(words), len(correction.text) / 5) * weights.SAME_SUBJECT))
@@ -75,8 +77,13 @@ def mark_overtaken(items: list[Item], moments: Sequence[Moment]) -> list[Item]:
     ]
 
 
+def _find_words(text: str) -> set[str]:
+    """Find a text's stems, with each number in one piece: 19,000 has nothing in common with 19."""
+    return find_stems(_INSIDE_NUMBER.sub("", text))
+
+
 def _find_names(text: str) -> set[str]:
-    return find_stems(" ".join(_NAME.findall(text)))
+    return _find_words(" ".join(_NAME.findall(text)))
 
 
 def _is_prose(item: Item) -> bool:

@@ -210,3 +210,23 @@ async def test_tidying_up_takes_no_report_back():
         change("scratch.py", saying="I'll remove the scratch file to keep the project clean."),
     )
     assert "Later, at" not in summary
+
+
+@pytest.mark.parametrize(
+    ("said", "correction"),
+    [
+        ("I recommend the island, which costs 19,000 EUR.", "Change the date to 19 May and make it shorter."),
+        ("I'll use Redis because it has 16 databases.", "Actually, move the meeting to room 16."),
+    ],
+)
+async def test_a_small_number_alone_ties_no_correction_to_an_entry(said, correction):
+    summary = await summarize(
+        user("What do you advise?"),
+        reply(said),
+        user("Now draft the invitation."),
+        reply("Here it is."),
+        user(correction),
+        reply("Changed."),
+    )
+    [line] = lines_with(summary, said)
+    assert "Later, at" not in line
