@@ -92,6 +92,7 @@ def _describe_call(event: ToolEvent, step: int) -> Item:
     )
     answer = extract_opening(event.output.text, _ANSWER_CHARS)
     text = f"Called {fit_line(call.tool, 60)}({fit_line(arguments, _CALL_CHARS)})"
+    text += f" (whole call: {call.ref})" if len(arguments) > _CALL_CHARS else ""
     text += f', which returned "{answer}" ({event.result.ref})' if answer and event.result else ""
     names = ",".join(dict.fromkeys(key.partition(".")[0] for key in call.fields))
     topic = _name_topic(f"{call.tool}({names})", next(iter(call.fields.values()), ""))

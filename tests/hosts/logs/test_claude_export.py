@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from hermes_mcp import Compactor, InputError
@@ -92,3 +94,20 @@ async def test_an_artifact_is_not_reported_as_a_shell_command(tmp_path):
 def test_the_manifest_is_refused_with_the_file_to_give():
     with pytest.raises(InputError, match=r"Download conversations-000\.zip"):
         parsed(json_lines([{"data_files": [{"export_url": "https://example.com/1"}]}]))
+
+
+async def test_the_summary_names_an_artifact_and_gives_a_ref_to_its_text(tmp_path):
+    letter = "I have run the night ward for six years. " * 60 + "Yours, Ada"
+    made = {"command": "create", "title": "Cover letter", "content": letter}
+    reply = chat_message(
+        "assistant",
+        {"type": "tool_use", "name": "artifacts", "input": made},
+        {"type": "tool_result", "name": "artifacts", "content": [text("OK")]},
+        text("I drafted it."),
+    )
+    chat = claude(chat_message("human", "Apply for me"), reply, chat_message("human", "What do I wear?"))
+    (path := tmp_path / "chat.json").write_bytes(json_lines([chat]))
+    compactor = Compactor()
+    await compactor.compress_context(transcript=str(path), session_id="job")
+    named = re.search(r"Cover letter.*whole call: (ref:\w+)", await compactor.get_summary(session_id="job"))
+    assert "Yours, Ada" in await compactor.recall(ref=named[1], session_id="job")
