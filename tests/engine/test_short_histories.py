@@ -2,26 +2,24 @@
 
 import json
 
-from hermes_mcp import Compactor
+from tests.support.histories import history, reply, user
 
 RULE = "Never suggest gas, the building bans it."
 
 
 def chat(sentences):
-    turns = [
-        (f"Plan my kitchen. {RULE}", "An L-shape keeps the window free. " * sentences),
-        ("Which worktop?", "Oak is warm, and needs oil twice a year. " * sentences),
-        *[("Thanks", "Welcome")] * 3,
-    ]
-    return [
-        {"role": role, "content": said}
-        for turn in turns
-        for role, said in zip(("user", "assistant"), turn, strict=True)
-    ]
+    return history(
+        "openai",
+        user(f"Plan my kitchen. {RULE}"),
+        reply("An L-shape keeps the window free. " * sentences),
+        user("Which worktop?"),
+        reply("Oak is warm, and needs oil twice a year. " * sentences),
+        *[user("Thanks"), reply("Welcome")] * 3,
+    )
 
 
-async def test_no_length_of_history_loses_the_rule_to_save_a_few_tokens():
-    compactor, outcomes = Compactor(), []
+async def test_no_length_of_history_loses_the_rule_to_save_a_few_tokens(compactor):
+    outcomes = []
     for sentences in range(8, 40):
         result = await compactor.compress_context(messages=chat(sentences))
         assert RULE in json.dumps(result.messages)
