@@ -4,8 +4,9 @@ import errno
 import os
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
+from functools import partial
 from pathlib import Path
 
 from hermes_mcp.errors import StoreError
@@ -88,7 +89,9 @@ class Connections:
                 connection.execute("PRAGMA page_size = 2048")  # rows are small, so larger pages waste room
                 connection.execute("PRAGMA journal_mode = WAL")
                 connection.execute("PRAGMA foreign_keys = OFF")  # a migration may replace a parent table
-                migrations.apply(sqlite_utils.Database(connection, execute_plugins=False))
+                # The library's transactions read first, so they would not wait for the write lock.
+                database = sqlite_utils.Database(connection, execute_plugins=False)
+                _poll(partial(migrations.apply, database), _POLL_SECONDS)
 
 
 class Turns:
@@ -130,18 +133,24 @@ def empty_log(connection: sqlite3.Connection) -> None:
 @contextmanager
 def _transact(connection: sqlite3.Connection, poll_seconds: float) -> Iterator[None]:
     """Run a write transaction. It polls for the lock, since SQLite's own wait sleeps through short pauses."""
-    deadline = time.monotonic() + _WAIT_SECONDS
     with _without_waiting(connection):
-        while not connection.in_transaction:
-            try:
-                # A deferred transaction that reads first would fail at once under contention, not wait.
-                connection.execute("BEGIN IMMEDIATE")
-            except sqlite3.OperationalError as error:
-                if not error.sqlite_errorname.startswith("SQLITE_BUSY") or time.monotonic() > deadline:
-                    raise
-                time.sleep(poll_seconds)
+        # A deferred transaction that reads first would fail at once under contention, not wait.
+        _poll(partial(connection.execute, "BEGIN IMMEDIATE"), poll_seconds)
     with connection:
         yield
+
+
+def _poll(attempt: Callable[[], object], poll_seconds: float) -> None:
+    """Repeat an attempt for as long as it finds the database busy."""
+    deadline = time.monotonic() + _WAIT_SECONDS
+    while True:
+        try:
+            attempt()
+            return
+        except sqlite3.OperationalError as error:
+            if not error.sqlite_errorname.startswith("SQLITE_BUSY") or time.monotonic() > deadline:
+                raise
+            time.sleep(poll_seconds)
 
 
 @contextmanager
