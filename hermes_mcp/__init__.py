@@ -1,5 +1,6 @@
-"""Compact an agent's context and keep every original. The names below are the whole public API."""
+"""Compact an agent's context and keep every original. These names and `adapters` are the public API."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from hermes_mcp.errors import (
@@ -12,8 +13,9 @@ from hermes_mcp.errors import (
 )
 
 if TYPE_CHECKING:
+    from hermes_mcp.blocking import SyncCompactor
     from hermes_mcp.compactor import Compactor
-    from hermes_mcp.results import CompactionResult
+    from hermes_mcp.results import CompactionResult, SessionInfo
 
 __all__ = [
     "CompactionResult",
@@ -21,16 +23,22 @@ __all__ = [
     "HermesError",
     "InputError",
     "NotFoundError",
+    "SessionInfo",
     "SettingsError",
     "StoreError",
     "SummarizerError",
+    "SyncCompactor",
 ]
+_MODULES = {
+    "Compactor": "compactor",
+    "SyncCompactor": "blocking",
+    "CompactionResult": "results",
+    "SessionInfo": "results",
+}
 
 
 def __getattr__(name: str) -> Any:
     # Imported on first use, so that `hermes-mcp --help` does not pay for the engine.
-    if name not in ("Compactor", "CompactionResult"):
+    if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from hermes_mcp import compactor
-
-    return getattr(compactor, name)
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -2,30 +2,33 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar, cast
 
-from pydantic import ConfigDict, Field, SkipValidation, TypeAdapter, ValidationError, with_config
+from pydantic import BaseModel, ConfigDict, Field, SkipValidation, TypeAdapter, ValidationError, with_config
 from typing_extensions import TypedDict
 
 from hermes_mcp.errors import InputError
 from hermes_mcp.formats import FORMATS
 from hermes_mcp.model.conversation import Message
+from hermes_mcp.sdk_objects import SdkObjects, dump_object
 from hermes_mcp.settings import LimitSettings
 from hermes_mcp.text.language import replace_surrogates
 
 MIN_SUMMARY_TOKENS = 300
 """Room for the marker, the preamble and the headings."""
+FOCUS_CHARS = 4_000
 
 if TYPE_CHECKING:
     FormatName = str
+    _Messages = list[Any]  # dicts, or an SDK's objects
 else:
+    _Messages = SkipValidation[list[Message]]
     FormatName = Literal[tuple(FORMATS)]
 _Count = Annotated[int, Field(ge=0, le=10**9)]
 _Positive = Annotated[int, Field(ge=1, le=10**9)]
 SessionId = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f]+$")]
-_Messages = SkipValidation[list[Message]]
 _known_keys_only = with_config(ConfigDict(extra="forbid"))
 
 
@@ -37,7 +40,7 @@ class CompressArguments(TypedDict, total=False):
     transcript: str | None
     notes: Annotated[str, Field(max_length=1_000_000)] | None
     base_version: _Positive | None
-    focus: Annotated[str, Field(max_length=4_000)] | None
+    focus: Annotated[str, Field(max_length=FOCUS_CHARS)] | None
     pin: list[str] | None
     unpin: list[str] | None
     trigger_tokens: _Count | None
@@ -107,8 +110,13 @@ def get_adapter(shape: type) -> TypeAdapter[Any]:
     return TypeAdapter(shape)
 
 
-def validate_arguments(shape: type[Arguments], given: Mapping[str, Any], limits: LimitSettings) -> Arguments:
-    """Validate arguments, dropping those that are None and making their text safe to store."""
+def validate_arguments(
+    shape: type[Arguments], given: Mapping[str, Any], limits: LimitSettings, objects: SdkObjects | None = None
+) -> Arguments:
+    """Validate arguments, dropping those that are None and making them JSON that is safe to store.
+
+    `objects` is told of each SDK's object among them.
+    """
     values = {name: _decode(name, value) for name, value in given.items() if value is not None}
     unknown = sorted(given.keys() - shape.__annotations__.keys())
     if unknown:
@@ -117,13 +125,18 @@ def validate_arguments(shape: type[Arguments], given: Mapping[str, Any], limits:
         )
     if "messages" in values:
         _check_messages(values["messages"], limits)
-    values = _Cleaner(limits).clean(values, -1)
+    values = _Cleaner(limits, objects or SdkObjects()).clean(values, -1)
     try:
         return cast(Arguments, get_adapter(cast(type, shape)).validate_python(values))
     except ValidationError as error:
         problem = error.errors()[0]
         cause = "it must not hold control characters" if "pattern" in problem["type"] else problem["msg"]
         raise InputError(f"Bad value for `{problem['loc'][0]}`: {cause}.") from None
+
+
+def make_storable(messages: Sequence[Message], limits: LimitSettings) -> list[Message]:
+    """Return messages as `validate_arguments` would, for a look at a few of them."""
+    return cast(list[Message], _Cleaner(limits, SdkObjects()).clean(messages, 0))
 
 
 def _decode(name: str, value: Any) -> Any:
@@ -150,15 +163,15 @@ def _check_messages(messages: Any, limits: LimitSettings) -> None:
             f"`messages` has {len(messages):,} entries; limits.max_messages is {limits.max_messages:,}."
         )
     for index, message in enumerate(messages):
-        if not isinstance(message, dict):
+        if not isinstance(message, dict | BaseModel):
             raise InputError(f"messages[{index}] must be an object, not {type(message).__name__}.")
 
 
 class _Cleaner:
     """One walk that enforces the limits and replaces lone surrogates, which UTF-8 cannot hold."""
 
-    def __init__(self, limits: LimitSettings) -> None:
-        self._limits = limits
+    def __init__(self, limits: LimitSettings, objects: SdkObjects) -> None:
+        self._limits, self._objects = limits, objects
         self._room = limits.max_request_bytes
 
     def clean(self, value: Any, depth: int) -> Any:
@@ -180,8 +193,11 @@ class _Cleaner:
             return self._clean_object(value, depth)
         if isinstance(value, list | tuple):
             return [self.clean(entry, depth + 1) for entry in value]
+        if isinstance(value, BaseModel):
+            self._objects.add(stand_in := self.clean(dump_object(value), depth), value)
+            return stand_in
         raise InputError(
-            f"The input holds a {type(value).__name__}, which is not JSON. Use an SDK object's model_dump()."
+            f"The input holds a {type(value).__name__}, which is neither JSON nor an SDK's message."
         )
 
     def _clean_object(self, value: dict[Any, Any], depth: int) -> dict[Any, Any]:

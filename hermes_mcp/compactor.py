@@ -1,9 +1,9 @@
-"""The Python API. The server, the command line and the hosts' plugins all call it."""
+"""The Python API. The server, the command line, the hosts' plugins and the adapters all call it."""
 
 import asyncio
 import copy
 import os
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 from typing import Any, Self, Unpack
 
@@ -15,20 +15,31 @@ from hermes_mcp.arguments import (
     validate_arguments,
 )
 from hermes_mcp.embedding.embedder import find_embedder
+from hermes_mcp.engine.commit import Outcome
 from hermes_mcp.engine.compress import compress
 from hermes_mcp.engine.for_host import HostResult, answer_host, borrow_model, parse_for_host, validate_host
 from hermes_mcp.engine.prune import prune
 from hermes_mcp.engine.request import Caller, CompressRequest, parse_compress, parse_prune
 from hermes_mcp.engine.summarize import ModelAccess
-from hermes_mcp.results import CompactionResult
+from hermes_mcp.errors import InputError
+from hermes_mcp.results import CompactionResult, SessionInfo
+from hermes_mcp.sdk_objects import SdkObjects
 from hermes_mcp.search.indexer import Indexer
 from hermes_mcp.search.recall import recall
 from hermes_mcp.search.summaries import get_summary
 from hermes_mcp.settings import load_settings
 from hermes_mcp.store import open_database
+from hermes_mcp.store.access import name_owner
 from hermes_mcp.store.protocol import SessionListing
 from hermes_mcp.summarizers.base import Summarizer
 from hermes_mcp.summarizers.llm import create_summarizer
+from hermes_mcp.summarizers.llm.function import Ask, FunctionSummarizer
+
+SummarizerFunction = Callable[[str, str, int], str | Awaitable[str]]
+"""`(system, prompt, max_tokens)`, to a model's reply."""
+
+_AGENTS_MODEL_SECONDS = 180
+"""A main model is slower than one chosen to summarize, and no MCP client's timeout is running."""
 
 
 class Compactor:
@@ -36,35 +47,54 @@ class Compactor:
 
     `home` holds `config.toml` and `hermes.db`. `settings` overrides the file and the environment,
     as in `{"compaction": {"tail_tokens": 8000}}`. One instance can serve any number of sessions at once.
+    It sees only the sessions and originals of `owner`. `summarizer` takes the place of the configured model.
 
-    `settings`, `bind`, `list_sessions` and `compact_for_host` serve this package, and may change.
+    Members that docs/python.md does not list serve this package, and may change.
     """
 
     def __init__(
         self,
         home: str | os.PathLike[str] | None = None,
         settings: Mapping[str, Mapping[str, Any]] | None = None,
+        *,
+        owner: str | None = None,
+        summarizer: SummarizerFunction | None = None,
     ) -> None:
+        if not (summarizer is None or callable(summarizer)):
+            raise InputError(
+                "`summarizer` must be a function (system, prompt, max_tokens) that returns a model's reply, "
+                f"not a {type(summarizer).__name__}. To name a provider, use `settings`."
+            )
         folder = None if home is None else Path(home)
         self.settings = load_settings(folder, settings)
-        is_instant = self.settings.compaction.instant
-        self._summarizer = None if is_instant else create_summarizer(self.settings.summarizer)
+        terms, is_instant = self.settings.summarizer, self.settings.compaction.instant
+        self._summarizer: Summarizer | None = None
+        if summarizer is not None:
+            self._summarizer = FunctionSummarizer(summarizer, terms)
+        elif not is_instant:
+            self._summarizer = create_summarizer(terms)
+        self._has_chosen_author = summarizer is not None or is_instant or terms.provider != "auto"
         self._database = open_database(folder)
-        self._caller, self._store = Caller(), self._database.open_store()
+        self._caller, self.store = Caller(), self._database.open_store(name_owner(owner))
         embedder = find_embedder(self.settings.search)
         self._indexer = Indexer(embedder) if embedder else None
 
     async def compress_context(self, /, **arguments: Unpack[CompressArguments]) -> CompactionResult:
         """Replace older turns with a summary, or store one from a host's log or from notes."""
+        objects = SdkObjects()
+        return objects.put_back((await self.compress(arguments, objects)).result)
+
+    async def compress(self, arguments: Mapping[str, Any], objects: SdkObjects | None = None) -> Outcome:
+        """Do the work of `compress_context`. The outcome also tells where each message came from."""
         model = self._open_model(self._summarizer)
 
         def parse() -> CompressRequest:
-            valid = validate_arguments(CompressArguments, arguments, self.settings.limits)
+            valid = validate_arguments(CompressArguments, arguments, self.settings.limits, objects)
             return parse_compress(valid, self.settings, self._caller, has_model=bool(model))
 
-        result = (await compress(await asyncio.to_thread(parse), self._store, model)).result
-        self._embed_later(result, is_dry_run=bool(arguments.get("dry_run")))
-        return result
+        outcome = await compress(await asyncio.to_thread(parse), self.store, model)
+        self._embed_later(outcome.result, is_dry_run=bool(arguments.get("dry_run")))
+        return outcome
 
     async def compact_for_host(self, /, host: Any, **arguments: Any) -> HostResult:
         """Compact a host's context for its plugin, or say what the host's model must be asked first."""
@@ -76,23 +106,24 @@ class Compactor:
         call = await asyncio.to_thread(
             parse_for_host, terms, arguments, settings, self._caller, has_model=bool(model)
         )
-        outcome = await compress(call.request, self._store, model)
+        outcome = await compress(call.request, self.store, model)
         self._embed_later(outcome.result, is_dry_run=call.request.dry_run)
         return answer_host(call, outcome)
 
     async def prune_tool_outputs(self, /, **arguments: Unpack[PruneArguments]) -> CompactionResult:
         """Replace old tool results with one-line stubs. No model is called."""
-        valid = await asyncio.to_thread(validate_arguments, PruneArguments, arguments, self.settings.limits)
-        result = await asyncio.to_thread(prune, parse_prune(valid, self.settings, self._caller), self._store)
+        objects, limits = SdkObjects(), self.settings.limits
+        valid = await asyncio.to_thread(validate_arguments, PruneArguments, arguments, limits, objects)
+        result = await asyncio.to_thread(prune, parse_prune(valid, self.settings, self._caller), self.store)
         self._embed_later(result, is_dry_run=bool(valid.get("dry_run")))
-        return result
+        return objects.put_back(result)
 
     async def get_summary(self, /, **arguments: Unpack[SummaryArguments]) -> str:
         """Return a session's summary as Markdown, or a list of recent sessions."""
 
         def read() -> str:
             valid = validate_arguments(SummaryArguments, arguments, self.settings.limits)
-            return get_summary(valid, self._store, self._caller)
+            return get_summary(valid, self.store, self._caller)
 
         return await asyncio.to_thread(read)
 
@@ -101,25 +132,54 @@ class Compactor:
 
         def search() -> str:
             valid = validate_arguments(RecallArguments, arguments, self.settings.limits)
-            return recall(valid, self._store, self._caller, self.settings, self._indexer)
+            return recall(valid, self.store, self._caller, self.settings, self._indexer)
 
         return await asyncio.to_thread(search)
 
-    async def list_sessions(self, limit: int | None = None) -> list[SessionListing]:
+    async def list_sessions(self, limit: int | None = None) -> list[SessionInfo]:
+        """List the owner's sessions, most recently changed first."""
+        if not (limit is None or (isinstance(limit, int) and limit >= 0)):
+            raise InputError(f"`limit` must be a number of sessions, not {limit!r:.80}.")
+        rows = await asyncio.to_thread(self._database.list_sessions, self.store.owner)
+        return [
+            SessionInfo(row.session_id, row.goal, row.versions, row.originals, row.updated_at)
+            for row in rows[:limit]
+        ]
+
+    async def delete_session(self, session_id: str) -> None:
+        """Delete a session for good, with the originals that no other session holds."""
+        valid = validate_arguments(SummaryArguments, {"session_id": session_id}, self.settings.limits)
+        if not (name := valid.get("session_id")):
+            raise InputError("`session_id` is required: the session to delete.")
+        await asyncio.to_thread(self._database.delete_sessions, self.store.owner, [name])
+
+    async def list_summaries(self, limit: int | None = None) -> list[SessionListing]:
         """List the sessions that have a summary, most recently changed first."""
-        return await asyncio.to_thread(self._store.list_sessions, limit)
+        return await asyncio.to_thread(self.store.list_sessions, limit)
 
     def bind(self, caller: Caller) -> Self:
         """Return this compactor as one caller may use it: with their store, and their access to files."""
         bound = copy.copy(self)
-        bound._caller, bound._store = caller, self._database.open_store(caller.owner)
+        bound._caller, bound.store = caller, self._database.open_store(caller.owner or self.store.owner)
         return bound
+
+    def borrow(self, ask: Ask, *, insists: bool = False) -> Self:
+        """Return this compactor with an agent's model to write narratives, unless it was given an author."""
+        if self._has_chosen_author and not insists:
+            return self
+        lent, terms = copy.copy(self), self.settings.summarizer
+        if "deadline_seconds" not in terms.model_fields_set:
+            terms = terms.model_copy(update={"deadline_seconds": _AGENTS_MODEL_SECONDS})
+        lent.settings = self.settings.model_copy(update={"summarizer": terms})
+        # To fill a main model's whole window with tool output would be dear.
+        lent._summarizer = FunctionSummarizer(ask, terms, fills_room=False)
+        return lent
 
     def _embed_later(self, result: CompactionResult, *, is_dry_run: bool) -> None:
         """Have a session's vectors made in the background, once some of it has left the context."""
         is_stored = result.status != "unchanged" and not is_dry_run
         if self._indexer and result.session_id and is_stored and not self._caller.ends_process:
-            self._indexer.add_session(self._store, result.session_id)
+            self._indexer.add_session(self.store, result.session_id)
 
     def _open_model(self, summarizer: Summarizer | None, *, may_extract: bool = True) -> ModelAccess | None:
         """Start one call's clock, if there is a model."""

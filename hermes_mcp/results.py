@@ -1,4 +1,4 @@
-"""What `compress_context` and `prune_tool_outputs` return."""
+"""What `compress_context` and `prune_tool_outputs` return, and the Python API's list of sessions."""
 
 from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any, Literal
@@ -59,6 +59,7 @@ class CompactionResult:
     version: int | None = None
     parent_version: int | None = None
     method: Method | None = None
+    is_replay: bool = False
     messages: list[Message] | None = None
     summary: str | None = None
     tokens_before: int
@@ -73,6 +74,19 @@ class CompactionResult:
             **_convert_to_json(self),
             "warnings": [_convert_to_json(warning) for warning in self.warnings],
         }
+
+
+@dataclass(frozen=True)
+class SessionInfo:
+    """One stored session, as `list_sessions` gives it."""
+
+    session_id: str
+    goal: str
+    """Empty if it has no summary."""
+    versions: int
+    originals: int
+    updated_at: float
+    """In seconds since the epoch."""
 
 
 def _convert_to_json(value: Any) -> Any:

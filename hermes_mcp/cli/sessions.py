@@ -19,9 +19,11 @@ if TYPE_CHECKING:
 
 _SECONDS = {"h": 3_600, "d": 86_400, "w": 7 * 86_400}
 
-_one_owner = click.option("--owner", metavar="NAME", help="A token's name.  [default: the local user]")
+_one_owner = click.option(
+    "--owner", metavar="NAME", help="An owner's or a token's name.  [default: the local user]"
+)
 _any_owner = click.option(
-    "--owner", metavar="NAME", help="Only this token's sessions.  [default: everybody's]"
+    "--owner", metavar="NAME", help="Only this owner's sessions.  [default: everybody's]"
 )
 
 
@@ -117,22 +119,22 @@ def gc(older_than: str | None, dry_run: bool, owner: str | None) -> None:
         _report_deleted(database.expire_sessions(before, whose))
 
 
-def _open(token_name: str | None) -> tuple[Database, Store]:
-    """Open the database, and the store of a token's owner or of the local user."""
+def _open(owner: str | None) -> tuple[Database, Store]:
+    """Open the database, and the store of a named owner or of the local user."""
     from hermes_mcp.store import open_database
     from hermes_mcp.store.access import require_owner
 
     database = open_database()
-    if token_name is None:
+    if owner is None:
         return database, database.open_store()
-    return database, database.open_store(require_owner(database, token_name))
+    return database, database.open_store(require_owner(database, owner))
 
 
 def _require_session(store: Store, name: str) -> str:
     session_id = replace_surrogates(name)
     if not store.read_session(session_id).exists:
         raise InputError(
-            f"There is no session {session_id!r}. See `hermes-mcp sessions list`; a token's needs --owner."
+            f"There is no session {session_id!r}. See `hermes-mcp sessions list`; an owner's needs --owner."
         )
     return session_id
 
@@ -166,7 +168,7 @@ def _show_sessions(sessions: Sequence[OwnedSession]) -> None:
     """
     from rich.text import Text
 
-    from hermes_mcp.store.access import get_token_name
+    from hermes_mcp.store.access import get_owner_name
 
     screen = open_console()
     if not sessions:
@@ -175,7 +177,7 @@ def _show_sessions(sessions: Sequence[OwnedSession]) -> None:
         name, goal, owner = (
             escape_line(held.session_id),
             escape_line(held.goal),
-            get_token_name(held.owner),
+            get_owner_name(held.owner),
         )
         changed = format_time(held.updated_at)
         if screen.is_terminal:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 
 from hermes_mcp.engine.load import History, State
 from hermes_mcp.engine.request import Request
+from hermes_mcp.engine.rewrite import Source
 from hermes_mcp.engine.stubs import describe_without_secrets
 from hermes_mcp.formats import read_messages
 from hermes_mcp.formats.base import ReadTexts, to_text
@@ -58,6 +59,8 @@ class Outcome:
     mends: bool = False
     """Originals that are stored already are checked again. A replay on every turn cannot afford that."""
     cut: Cut | None = None
+    sources: Sequence[Source] = ()
+    """Where each message of a smaller history came from."""
     prompts: Sequence[Prompt] = ()
     """What a host's model must be asked before anything can be done."""
 
@@ -77,7 +80,12 @@ def commit(outcome: Outcome, request: Request, history: History, state: State, s
         archive.add(passage, len(history.steps) - 1)
     if result.messages is not None:
         archive.add_leftovers(result.messages)
-    changes = replace(archive.to_commit(), version=outcome.version, pruning=outcome.pruning)
+    changes = replace(
+        archive.to_commit(),
+        version=outcome.version,
+        pruning=outcome.pruning,
+        adopts_shown=not request.is_confined,
+    )
     if changes.originals or changes.repeats or changes.mentioned or changes.version or changes.pruning:
         store.commit(state.session_id, changes)
 

@@ -51,7 +51,8 @@ def finish(
         or (status != "unchanged" and plan.reason != "below_trigger")
     )
     cut = _describe_cut(history, plan.layout) if smaller and isinstance(plan, Reuse | Summarize) else None
-    return Outcome(result, draft.new if draft else None, pruning, extra, summarized, mends, cut)
+    sources = smaller.sources if smaller else ()
+    return Outcome(result, draft.new if draft else None, pruning, extra, summarized, mends, cut, sources)
 
 
 def _describe_cut(history: History, layout: Layout) -> Cut:
@@ -133,6 +134,7 @@ def _make_result(
         version=version.number if version else None,
         parent_version=version.parent if version else None,
         method=version.method if version else None,
+        is_replay=status != "unchanged" and _is_replay(plan, is_smaller=bool(smaller)),
         messages=(smaller.messages if smaller else list(history.sent.messages)) if has_messages else None,
         summary=summary if version and has_messages else None,
         tokens_before=history.tokens,
@@ -140,6 +142,13 @@ def _make_result(
         report=replace(report, tokens_after=None) if status == "saved" else report,
         warnings=warnings,
     )
+
+
+def _is_replay(plan: Plan, *, is_smaller: bool) -> bool:
+    """Tell whether an earlier call made the compaction, or stored the summary, that this one answers with."""
+    if not is_smaller:
+        return plan.update is None
+    return isinstance(plan, Reuse) or (isinstance(plan, Prune) and plan.record is None)
 
 
 def _advise(request: CompressRequest, state: State) -> str:

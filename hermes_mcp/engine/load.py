@@ -100,7 +100,8 @@ def load(request: Request, store: Store) -> tuple[History, State]:
         raise InputError('`session_id` "*" means every session. Choose a name for this one, or leave it out.')
     session = store.read_session(named) if named else Session()
     summaries = {ref: _find_version(marker, named, session) for ref, marker in markers.items()}
-    history = _load_history(sent, summaries, TokenCounter(request.settings.token_scale), store)
+    reach = session.refs if request.is_confined else None
+    history = _load_history(sent, summaries, TokenCounter(request.settings.token_scale), store, reach)
     call = (str(request.budgets), request.focus) if isinstance(request, CompressRequest) else ()
     state = State(
         session_id=named or f"s-{secrets.randbelow(10**15):015d}",  # digits always cost the same
@@ -125,15 +126,22 @@ def _find_version(marker: Marker, session_id: str | None, session: Session) -> V
 
 
 def _load_history(
-    sent: ParsedMessages, summaries: Mapping[str, Version | None], counter: TokenCounter, store: Store
+    sent: ParsedMessages,
+    summaries: Mapping[str, Version | None],
+    counter: TokenCounter,
+    store: Store,
+    reach: Collection[str] | None,
 ) -> History:
-    """Restore and count the steps. `summaries` has the version, if stored, of each summary's ref."""
+    """Restore and count the steps.
+
+    `summaries` has the version, if stored, of each summary's ref. With `reach`, no other ref is followed.
+    """
     known = {ref: version for ref, version in summaries.items() if version}
     unknown = frozenset(summaries.keys() - known.keys())
     steps = [step for step in sent.steps if step.role != "fixed"]
     steps, first_cut = _drop_summaries(steps, summaries, known) if summaries else (steps, 0)
     stubbed = set(find_stub_refs(steps))
-    originals = store.read_texts(stubbed)
+    originals = store.read_texts(stubbed if reach is None else stubbed.intersection(reach))
     restored = [restore_step(step, originals) for step in steps] if stubbed else steps
     _count_ahead(restored, counter, store)
     message_counter = MessageCounter(sent.format, counter)
@@ -141,6 +149,7 @@ def _load_history(
     pointing += [
         result.text for step in steps for result in step.results if result.media_count > len(result.media)
     ]
+    mentioned = frozenset(stubbed.union(*(re.findall(REF_PATTERN, text) for text in pointing)))
     return History(
         sent=sent,
         steps=mark_polls(restored),
@@ -151,7 +160,7 @@ def _load_history(
         included=next(reversed(known.values()), None),
         unknown_summaries=unknown,
         first_cut=first_cut,
-        mentioned=frozenset(stubbed.union(*(re.findall(REF_PATTERN, text) for text in pointing))),
+        mentioned=mentioned if reach is None else mentioned.intersection(reach),
     )
 
 

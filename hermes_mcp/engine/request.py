@@ -14,7 +14,6 @@ from hermes_mcp.model.conversation import Message
 from hermes_mcp.model.versions import Source
 from hermes_mcp.results import Notice
 from hermes_mcp.settings import CompactionSettings, Settings
-from hermes_mcp.store.protocol import LOCAL_OWNER
 from hermes_mcp.summarizers.base import Progress
 from hermes_mcp.text.redaction import redact
 
@@ -27,12 +26,15 @@ async def _ignore_progress(done: int, total: int) -> None:
 class Caller:
     """Who is calling: whose store they use, which files they may name, and where their own log is."""
 
-    owner: str = LOCAL_OWNER
+    owner: str | None = None
+    """None for the compactor's own."""
     may_read: Literal["any_file", "host_logs", "nothing"] = "any_file"
     find_log: Callable[[], HostLog | None] = lambda: None
     """Blocking: it may wait for the host to write the call down."""
     session_id: str | None = None
-    """The conversation that is calling, if a plugin names it."""
+    """The conversation that is calling, if a plugin or an adapter names it."""
+    is_confined: bool = False
+    """It may learn nothing of another session, not even by a ref."""
     progress: Progress = _ignore_progress
     ends_process: bool = False
     """The process ends after the call, so nothing can be left to the background."""
@@ -80,6 +82,8 @@ class Request:
     session_id: str | None
     find_session_id: Callable[[], str | None]
     """Asked only if neither the call nor a summary in the history names the session."""
+    is_confined: bool
+    """A ref in the history leads only to what the session itself holds."""
     dry_run: bool
     archives_all: bool
     """Originals that stay in the context are stored too."""
@@ -144,6 +148,7 @@ def parse_compress(
     pin, unpin = arguments.get("pin") or (), arguments.get("unpin") or ()
     common: dict[str, Any] = {
         "find_session_id": caller.find_session_id,
+        "is_confined": caller.is_confined,
         "dry_run": bool(arguments.get("dry_run")),
         "archives_all": settings.store.archive == "everything",
         "settings": settings.compaction,
@@ -197,6 +202,7 @@ def parse_prune(arguments: PruneArguments, settings: Settings, caller: Caller) -
         format=arguments.get("format"),
         session_id=arguments.get("session_id"),
         find_session_id=caller.find_session_id,
+        is_confined=caller.is_confined,
         dry_run=bool(arguments.get("dry_run")),
         archives_all=settings.store.archive == "everything",
         settings=settings.compaction,
@@ -222,7 +228,8 @@ def _find_log(transcript: str | None, settings: Settings, caller: Caller) -> Pat
         return log.path if log else None
     if caller.may_read == "nothing":
         raise InputError(
-            "This server reads no files for remote callers. Pass `messages` or `notes`, not `transcript`."
+            "This server reads no files for remote callers or named owners. "
+            "Pass `messages` or `notes`, not `transcript`."
         )
     if caller.may_read == "host_logs":
         return resolve_permitted_path(transcript, settings.transcripts.folders)

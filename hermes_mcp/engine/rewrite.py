@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from hermes_mcp.engine.carry import find_loose_blocks
 from hermes_mcp.engine.edits import Edit, apply_edits, remove_blocks
@@ -51,6 +51,14 @@ Origin = int | tuple[Literal["summary", "user"], str]
 """Where a message came from: its index among those sent, or the text that we wrote it from."""
 
 
+class Source(NamedTuple):
+    """The message among those sent that one of a new history is, or was made from."""
+
+    position: int | None
+    """None if we wrote it, or joined it from two."""
+    is_edited: bool
+
+
 @dataclass(frozen=True)
 class Rewritten:
     """A new history, with what was done to make it."""
@@ -64,6 +72,8 @@ class Rewritten:
     """The indexes of the sent messages that lost their thinking."""
     originals: Sequence[Passage] = ()
     """What it has refs to, beyond the history's own passages."""
+    sources: Sequence[Source] = ()
+    """One for each message. None at all if they are just those that were sent."""
 
 
 def rewrite(
@@ -121,8 +131,9 @@ def rewrite(
         entries = _strip_thinking(history, entries, unsigned, stripped)
     messages = _join_new_neighbours(history, entries)
     origins = None if loose else [origin for _, origin in entries]
+    tokens = history.message_counter.count_all(messages)
     return Rewritten(
-        messages, history.message_counter.count_all(messages), origins, edits, stripped, originals
+        messages, tokens, origins, edits, stripped, originals, _trace(history, entries, messages)
     )
 
 
@@ -214,6 +225,12 @@ def _strip_thinking(
             stripped.update([origin] if new is not message else [])
         kept += [] if new is None else [(new, origin)]
     return kept
+
+
+def _trace(history: History, entries: Sequence[_Entry], messages: Sequence[Message]) -> list[Source]:
+    positions = {id(message): origin for message, origin in entries if isinstance(origin, int)}
+    found = ((positions.get(id(message)), message) for message in messages)
+    return [Source(at, at is None or message is not history.sent.messages[at]) for at, message in found]
 
 
 def _join_new_neighbours(history: History, entries: Sequence[_Entry]) -> list[Message]:

@@ -68,10 +68,12 @@ def render_page(
     remarks: Sequence[str],
     skipped: int,
     size: int,
+    *,
+    may_widen: bool = True,
 ) -> str:
     """Render the hits after the `skipped` ones, each with the later messages that return to it."""
     if not hits:
-        wider = "" if session_id is None else ', or session_id="*" for all sessions'
+        wider = ', or session_id="*" for all sessions' if session_id and may_widen else ""
         return " ".join(
             [f"No original matches in {name_scope(session_id)}. Try other words{wider}.", *remarks]
         )

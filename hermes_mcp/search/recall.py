@@ -1,7 +1,7 @@
 """`recall`: one original by its ref, or ranked excerpts by a query."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from hermes_mcp.arguments import RecallArguments
 from hermes_mcp.engine.commit import commit_originals
@@ -36,13 +36,15 @@ def recall(
     if bool(ref) == bool(query):
         raise InputError("Give either `ref`, to read one original, or `query`, to search them.")
     if ref:
-        return _open(store, ref, offset, size)
-    session_id = arguments.get("session_id")
+        reach = store.read_session(caller.session_id or "").refs if caller.is_confined else None
+        return _open(store, ref, offset, size, reach)
+    session_id = None if caller.is_confined else arguments.get("session_id")
+    wider = "" if caller.is_confined else ' session_id="*" searches all sessions.'
     if not session_id and (session_id := caller.find_session_id()):
         if settings.store.archive == "everything" and caller.find_log():
             _archive_calling_log(store, session_id, caller, settings)
         elif not store.read_session(session_id).exists:
-            return 'Nothing of this conversation is archived yet. session_id="*" searches all sessions.'
+            return f"Nothing of this conversation is archived yet.{wider}"
     scope = Scope(store, None if session_id == "*" else session_id or None)
     if hits := _find_step(query, scope):
         return render_page(hits, lambda _: (), scope.session_id, (), offset or 0, size)
@@ -53,13 +55,16 @@ def recall(
         meaning = search_by_meaning(subject, scope, indexer, seconds, is_last=caller.ends_process)
     ranking = rank(parsed, scope, matches, meaning.nearness)
     remarks = [*meaning.remarks, *_list_remarks(ranking)]
+    later = LaterMessages(parsed, scope).find
     return render_page(
-        ranking.hits, LaterMessages(parsed, scope).find, scope.session_id, remarks, offset or 0, size
+        ranking.hits, later, scope.session_id, remarks, offset or 0, size, may_widen=not caller.is_confined
     )
 
 
-def _open(store: Store, ref: str, offset: int | None, size: int) -> str:
-    if named := _REF.fullmatch(ref if ref.startswith("ref:") else f"ref:{ref}"):
+def _open(store: Store, ref: str, offset: int | None, size: int, reach: Collection[str] | None) -> str:
+    """Return a page of an original. One that is out of `reach` is answered as if there were none."""
+    named = _REF.fullmatch(ref if ref.startswith("ref:") else f"ref:{ref}")
+    if named and (reach is None or named[1] in reach):
         start = int(named[2] or 0) if offset is None else offset
         if page := store.read_slice(named[1], start, start + size):
             return finish_page(page.text, start, page.whole_length, "recall")

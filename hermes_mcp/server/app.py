@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable
 from functools import cache, partial
 from importlib.metadata import version
-from typing import Any
+from typing import Any, Literal
 
 from mcp import MCPError, types
 from mcp.server import ServerRequestContext
@@ -16,6 +16,7 @@ from hermes_mcp.errors import HermesError
 from hermes_mcp.hosts.logs.locate import find_calling_log
 from hermes_mcp.hosts.logs.reader import get_id
 from hermes_mcp.server import prompts, resources, tools
+from hermes_mcp.store.protocol import LOCAL_OWNER
 from hermes_mcp.text.tokens import get_encoding
 
 Request = ServerRequestContext[Any]
@@ -32,6 +33,10 @@ def create_server(compactor: Compactor, owner_of: Callable[[Request], str] | Non
     This is the SDK's low-level server, since the high-level one ignores a misspelt argument.
     """
     folders = compactor.settings.transcripts.folders
+    # The logs on this machine are the local user's. A named owner gets only that of the calling conversation.
+    may_read: Literal["host_logs", "nothing"] = (
+        "host_logs" if compactor.store.owner == LOCAL_OWNER else "nothing"
+    )
 
     def bind(request: Request) -> Compactor:
         progress = request.session.report_progress
@@ -39,7 +44,7 @@ def create_server(compactor: Compactor, owner_of: Callable[[Request], str] | Non
             return compactor.bind(Caller(owner=owner_of(request), may_read="nothing", progress=progress))
         find_log = cache(partial(find_calling_log, request.meta or {}, folders))
         named = get_id(request.meta or {}, _SESSION_KEY) or None
-        caller = Caller(may_read="host_logs", find_log=find_log, session_id=named, progress=progress)
+        caller = Caller(may_read=may_read, find_log=find_log, session_id=named, progress=progress)
         return compactor.bind(caller)
 
     async def list_tools(request: Request, params: object) -> types.ListToolsResult:

@@ -24,10 +24,10 @@ GIL_TURN_SECONDS = 0.0005
 """A quick call gives up the GIL dozens of times, and beside a compaction waits a turn to get it back."""
 
 
-def run(serve: Callable[[Compactor], Awaitable[None]]) -> NoReturn:
+def run(serve: Callable[[Compactor], Awaitable[None]], owner: str | None = None) -> NoReturn:
     log_to_stderr()
     sys.setswitchinterval(GIL_TURN_SECONDS)
-    compactor = Compactor()
+    compactor = Compactor(owner=owner)
     if days := compactor.settings.store.retention_days:
         threading.Thread(target=_keep_expiring, args=(open_database(), days), daemon=True).start()
 

@@ -26,7 +26,7 @@ async def list_resources(
     if not (cursor.isdecimal() and len(cursor) < 10):
         raise InputError("That cursor did not come from this server.")
     start, end = int(cursor), int(cursor) + _PAGE
-    sessions = await compactor.list_sessions(end + 1)
+    sessions = await compactor.list_summaries(end + 1)
     return types.ListResourcesResult(
         resources=[
             types.Resource(

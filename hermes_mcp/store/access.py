@@ -1,14 +1,15 @@
-"""Tokens: who may call over HTTP, and whose sessions they see. Only a hash of each is stored."""
+"""Owners, and the tokens by which they call over HTTP. Only a hash of a token is stored."""
 
 import hashlib
 import re
 import secrets
 
 from hermes_mcp.errors import InputError, NotFoundError
-from hermes_mcp.store.protocol import Database
+from hermes_mcp.store.protocol import LOCAL_OWNER, Database
 
 _OWNER_PREFIX = "token:"
 """It keeps every name, "local" too, apart from the local owner."""
+_OWNER_CHARS = 200
 _NAME = re.compile(r"[a-z0-9][a-z0-9._@-]{0,63}")
 
 
@@ -23,7 +24,8 @@ def issue_token(database: Database, name: str) -> str:
 
 
 def revoke_token(database: Database, name: str) -> None:
-    require_owner(database, name)
+    if not _has_token(database, name):
+        raise NotFoundError(f"No token is named {name!r}. `hermes-mcp token list` shows the names.")
     database.revoke_token(name)
 
 
@@ -33,15 +35,34 @@ def authenticate(database: Database, token: str) -> str | None:
     return _OWNER_PREFIX + name if name else None
 
 
-def require_owner(database: Database, name: str) -> str:
-    """Return the owner that a token's name stands for, revoked or not."""
-    if name not in (token.name for token in database.list_tokens()):
-        raise NotFoundError(f"No token is named {name!r}. `hermes-mcp token list` shows the names.")
+def name_owner(name: str | None) -> str:
+    """Return the owner that a name stands for, with or without a token. None is the local user."""
+    if name is None:
+        return LOCAL_OWNER
+    if not (isinstance(name, str) and name.strip() and name.isprintable() and len(name) <= _OWNER_CHARS):
+        raise InputError(
+            f"`owner` must be a name of 1 to {_OWNER_CHARS} printable characters, not {name!r:.80}."
+        )
     return _OWNER_PREFIX + name
 
 
-def get_token_name(owner: str) -> str | None:
+def require_owner(database: Database, name: str) -> str:
+    """Return the owner of a name that has a session or a token, revoked or not."""
+    owner = name_owner(name)
+    if not (_has_token(database, name) or database.list_sessions(owner)):
+        raise NotFoundError(
+            f"No token is named {name!r}, and no session has that owner. "
+            "`hermes-mcp token list` and `hermes-mcp sessions list` show the names."
+        )
+    return owner
+
+
+def get_owner_name(owner: str) -> str | None:
     return owner.removeprefix(_OWNER_PREFIX) if owner.startswith(_OWNER_PREFIX) else None
+
+
+def _has_token(database: Database, name: str) -> bool:
+    return any(token.name == name for token in database.list_tokens())
 
 
 def _hash(token: str) -> str:

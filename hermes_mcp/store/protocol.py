@@ -15,7 +15,7 @@ from hermes_mcp.model.memory import Memory
 from hermes_mcp.model.versions import Pruning, Version
 
 LOCAL_OWNER = "local"
-"""The owner of all that is stored without a token."""
+"""The owner of all that is stored without an owner's name or a token."""
 
 MOST_HOLDERS = 400
 """A search of all sessions finds only this many originals for a phrase: the newest."""
@@ -106,6 +106,8 @@ class Commit:
     """How many refs the session had when the call read it."""
     repeats: Sequence[Repeat] = ()
     """Of originals that the session holds, or gets with this commit."""
+    adopts_shown: bool = True
+    """The session also gets the originals of other sessions whose refs its new summary shows."""
 
 
 class Entry(NamedTuple):
@@ -217,7 +219,7 @@ class Store(Protocol):
         """Store all of a commit, or nothing.
 
         Raises `VersionConflictError` unless a new version has the session's next number, and `StoreError`
-        if the session has lost refs since it was read. Refs that a new summary shows are kept alive too.
+        if the session has lost refs since it was read.
         """
 
     def read_reply(self, session_id: str, key: str) -> str | None:

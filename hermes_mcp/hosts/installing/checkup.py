@@ -20,7 +20,7 @@ from hermes_mcp.hosts.installing.config_file import ConfigFile
 from hermes_mcp.hosts.installing.registration import find_our_launch
 from hermes_mcp.settings import SearchSettings, find_config_path, find_database_path, load_settings
 from hermes_mcp.store import open_database
-from hermes_mcp.store.access import get_token_name
+from hermes_mcp.store.access import get_owner_name
 from hermes_mcp.store.protocol import Damage
 from hermes_mcp.summarizers.llm import check_summarizer
 from hermes_mcp.summarizers.llm.endpoint import Endpoint, choose_endpoint
@@ -126,7 +126,7 @@ def _check_store() -> Iterator[Finding]:
 
 
 def _describe_damage(damage: Damage) -> str:
-    name = get_token_name(damage.owner)
+    name = get_owner_name(damage.owner)
     session = f"session {damage.session_id!r}{f' (--owner {name})' if name else ''}"
     return f"In {session}, {damage} is damaged. {_REMEDIES.get(damage.part, _VERSION_REMEDY)}"
 

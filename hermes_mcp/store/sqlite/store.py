@@ -107,7 +107,7 @@ class SqliteStore:
     def commit(self, session_id: str, commit: Commit) -> None:
         new = commit.version
         packed = versions.pack_version(new.version, time.time(), new.summary, new.memory) if new else None
-        shown = re.findall(REF_PATTERN, new.summary) if new else []
+        shown = re.findall(REF_PATTERN, new.summary) if new and commit.adopts_shown else []
 
         def write_session(connection: sqlite3.Connection) -> int:
             key = self._touch(connection, session_id)
