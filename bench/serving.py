@@ -8,6 +8,7 @@ import time
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
+from inspect import signature
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,12 @@ def environment(home: Path, settings: Mapping[str, str] | None = None) -> dict[s
     }
 
 
+# Before 2.4 the client has no limit to lift.
+_ANY_EVENT_SIZE = (
+    {"max_sse_event_size": None} if "max_sse_event_size" in signature(sse_client).parameters else {}
+)
+
+
 @dataclass(frozen=True)
 class HttpServer:
     process: subprocess.Popen[bytes]
@@ -47,7 +54,7 @@ class HttpServer:
         headers = {"Authorization": f"Bearer {token}"} if token else {}
         async with httpx2.AsyncClient(headers=headers, timeout=_PATIENCE_SECONDS) as http:
             streams = (
-                sse_client(f"{self.url}/sse", headers, _PATIENCE_SECONDS, max_sse_event_size=None)
+                sse_client(f"{self.url}/sse", headers, _PATIENCE_SECONDS, **_ANY_EVENT_SIZE)
                 if transport == "sse"
                 else streamable_http_client(f"{self.url}/mcp", http_client=http)
             )

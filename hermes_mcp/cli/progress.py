@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine
+from contextlib import nullcontext
 from typing import Any, TypeVar
 
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
@@ -37,5 +38,5 @@ def run_showing_progress(
         description = f"Summarizing: {done} of {total} requests done"
         display.update(task, completed=done, total=total, description=description, refresh=True)
 
-    with display:
+    with nullcontext() if display.disable else display:  # older releases of rich would print a blank line
         return asyncio.run(work(compactor.bind(Caller(progress=report, ends_process=True))))

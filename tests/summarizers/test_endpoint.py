@@ -46,6 +46,8 @@ async def test_a_local_server_needs_no_key_and_gets_no_other_providers(
 
 
 async def test_the_key_travels_as_the_sdk_itself_would_send_it(model, compress, provider, monkeypatch):
+    if provider == "anthropic" and anthropic.__version__ < "2":
+        pytest.skip("older SDKs use the API's other header, `x-api-key`")
     monkeypatch.setenv("MY_KEY", "dummy-key")
     await compress(turns(1), provider, {"api_key_env": "MY_KEY"})
     sdk = {"anthropic": anthropic.Anthropic, "openai": openai.OpenAI}[provider]

@@ -1,5 +1,6 @@
 """Anthropic's Messages API."""
 
+from inspect import signature
 from typing import Any
 
 import anthropic
@@ -16,6 +17,10 @@ _ENDINGS: dict[str | None, Ending] = {
     "model_context_window_exceeded": "length",
     "refusal": "refusal",
 }
+# Newer SDKs would hand our requests to the process's tracer. Older ones have neither that nor the switch.
+_UNTRACED: dict[str, Any] = (
+    {"open_telemetry": False} if "open_telemetry" in signature(anthropic.AsyncAnthropic).parameters else {}
+)
 
 
 class _AnthropicChat:
@@ -26,13 +31,14 @@ class _AnthropicChat:
             base_url=endpoint.url.removesuffix("/v1"),  # the SDK adds it
             max_retries=0,
             timeout=None,
-            open_telemetry=False,
             http_client=anthropic.DefaultAsyncHttpxClient(**endpoint.build_http_options()),
+            **_UNTRACED,
         )
         self._messages = self._client.messages.with_raw_response
 
     async def send(self, prompt: Prompt, effort: str | None) -> Reply:
-        options: dict[str, Any] = {"output_config": {"effort": effort}} if effort else {}
+        # Older SDKs have no argument for it.
+        options: dict[str, Any] = {"extra_body": {"output_config": {"effort": effort}}} if effort else {}
         try:
             raw = await self._messages.create(
                 model=self._model,

@@ -83,6 +83,8 @@ class Endpoint:
         return {
             "follow_redirects": False,
             "trust_env": not is_local,
+            # Older releases of Anthropic's SDK mount the environment's proxies whatever `trust_env` says.
+            "mounts": dict.fromkeys(("http://", "https://", "all://") if is_local else ()),
             # Loading the certificates takes longer than all the rest of a small call.
             "verify": ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if is_plain else True,
             "event_hooks": {"request": [self._set_headers, self._add_query]},
