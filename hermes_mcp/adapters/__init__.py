@@ -1,0 +1,1 @@
+"""Compaction inside agent frameworks. Each module that is named for one needs the extra of that name."""

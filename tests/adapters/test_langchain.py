@@ -1,0 +1,167 @@
+import asyncio
+
+import pytest
+from langchain.agents import create_agent
+from langchain.agents.middleware import HumanInTheLoopMiddleware, wrap_model_call
+from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
+from langchain_core.tools import tool
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.types import Command
+
+from hermes_mcp import SyncCompactor
+from tests.adapters.frameworks import LangChain, read_file
+from tests.adapters.jobs import FACT, RULE, ask, count_prefix_changes, list_faults, list_sessions, reads
+from tests.adapters.provider import call
+
+THREAD = {"configurable": {"thread_id": "7"}}
+IMAGE = {"type": "image", "base64": "iVBOR" + "A" * 40_000, "mime_type": "image/png"}
+
+
+def send(agent, messages):
+    """Return what the model is handed for a history."""
+    seen = []
+
+    @wrap_model_call
+    def intercept(request, handler):
+        seen.extend(request.messages)
+        return AIMessage("Done.")
+
+    state = agent.agent(middleware=[agent.adapter, intercept]).invoke({"messages": messages}, THREAD)
+    assert list(map(id, state["messages"][:-1])) == list(map(id, messages))
+    return seen
+
+
+def exchange(number, output=None, blocks=(), provider="openai", arguments=None, **fields):
+    made = {"id": f"c{number}", "name": "read_file", "args": arguments or {"path": f"{number}.csv"}}
+    usage = {"input_tokens": 5, "output_tokens": 1, "total_tokens": 6}
+    return [
+        AIMessage(
+            list(blocks),
+            tool_calls=[made],
+            usage_metadata=usage,
+            response_metadata={"model_provider": provider},
+        ),
+        ToolMessage(
+            output or read_file(f"{number}.csv"),
+            tool_call_id=f"c{number}",
+            artifact={"row": "unseen"},
+            **fields,
+        ),
+    ]
+
+
+def history(**newest):
+    return [
+        HumanMessage(ask("a")),
+        *(m for number in range(20) for m in exchange(number)),
+        *exchange(20, **newest),
+    ]
+
+
+def test_kept_messages_are_the_callers_own_and_the_state_stays_whole(start):
+    messages = [SystemMessage("Answer in French."), *history()]
+    system, summary, request, *tail = send(start(LangChain), messages)
+    assert (system is messages[0], request is messages[1]) == (True, True)
+    assert isinstance(summary, HumanMessage)
+    assert summary.text.startswith('<context_summary session="7"')
+    assert list(map(id, tail)) == list(map(id, messages[-len(tail) :]))
+    assert "No original matches" in SyncCompactor().recall(query="unseen")
+
+
+def test_an_excerpt_keeps_every_other_field(start):
+    messages = history(output=read_file("huge.csv"), status="error", name="read_file")
+    excerpt = send(start(LangChain), messages)[-1]
+    assert excerpt.text.startswith("[excerpt of read_file(20.csv): failed")
+    assert excerpt.model_dump(exclude={"content"}) == messages[-1].model_dump(exclude={"content"})
+
+
+@pytest.mark.parametrize(
+    ("origin", "thought", "stays"),
+    [
+        ("anthropic", {"type": "thinking", "thinking": "Hm.", "signature": "c2ln"}, False),
+        ("anthropic", {"type": "reasoning", "reasoning": "Hm.", "extras": {"signature": "c2ln"}}, False),
+        (
+            "anthropic",
+            {"type": "non_standard", "value": {"type": "redacted_thinking", "data": "c2ln"}},
+            False,
+        ),
+        ("google_genai", {"type": "thinking", "thinking": "Hm.", "signature": "c2ln"}, True),
+        ("openai", {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "c2ln"}, True),
+    ],
+)
+def test_only_claudes_thinking_goes_after_an_edit(origin, thought, stays, start):
+    text = {"type": "text", "text": "One more.", "id": "msg_1"}
+    messages = history(blocks=[thought, text], provider=origin)
+    reply = send(start(LangChain), messages)[-2]
+    assert reply.content == ([thought, text] if stays else [text])
+    assert reply.model_dump(exclude={"content"}) == messages[-2].model_dump(exclude={"content"})
+
+
+def test_shortened_arguments_reach_the_copy_in_the_content(start):
+    copy = {"type": "function_call", "id": "fc_1", "call_id": "c20", "name": "read_file", "arguments": "{…}"}
+    messages = history(blocks=[copy], arguments={"content": read_file("huge.csv")})
+    reply = send(start(LangChain), messages)[-2]
+    assert reply.tool_calls[0]["args"]["content"].startswith("[excerpt of")
+    assert reply.content[0]["arguments"].startswith('{"content": "[excerpt of')
+    assert reply.content[0]["id"] == "fc_1"
+
+
+def test_media_count_as_images_and_the_oldest_become_stubs(start):
+    audio = {"type": "audio", "base64": "UklG" * 20_000, "mime_type": "audio/wav"}
+    assert len(send(start(LangChain), [HumanMessage([ask("a"), audio])])) == 1
+    images = [IMAGE | {"id": f"shot{number}"} for number in range(6)]
+    content = send(start(LangChain), history(output=["Seven files.", *images, audio]))[-1].content
+    assert (content[0], content[-1]) == ("Seven files.", audio)
+    assert content[1]["text"].startswith("[pruned image; recall ref:")
+
+
+def test_a_subagent_has_a_session_of_its_own(start, provider):
+    agent = start(LangChain)
+
+    @tool
+    def delegate(task: str) -> str:
+        """Have a subagent do a task."""
+        return (
+            create_agent(agent.model(), [read_file], middleware=[agent.adapter])
+            .invoke({"messages": task})["messages"][-1]
+            .text
+        )
+
+    agent.tools.append(delegate)
+    search = call("recall", query="checksum")
+    provider.scripts["a"] += [*reads("a", 15), call("delegate", task="Do job b."), search]
+    provider.scripts["b"] += [*reads("b", 15), search]
+    provider.pick_job = lambda request: "a" if RULE in request.text else "b"
+    agent.agent(InMemorySaver()).invoke({"messages": ask("a")}, THREAD)
+
+    assert "books/b" in provider.turns["b"][-1].newest
+    assert not [turn for turn in provider.turns["b"] if "books/a" in turn.text]
+    assert "books/b" not in provider.turns["a"][-1].newest
+    assert [name.partition("/")[:2] for name in list_sessions()] == [("7", ""), ("7", "/")]
+
+
+def test_an_interrupted_run_is_resumed_by_another_agent(start, provider):
+    saver = InMemorySaver()
+
+    def build():
+        agent = start(LangChain)
+        return agent.agent(saver, middleware=[HumanInTheLoopMiddleware({"write_file": True}), agent.adapter])
+
+    provider.scripts["a"] += [
+        *reads("a", 15),
+        call("write_file", path="x", content="y"),
+        call("recall", query="a0.csv"),
+    ]
+    assert build().invoke({"messages": ask("a")}, THREAD)["__interrupt__"]
+    build().invoke(Command(resume={"decisions": [{"type": "approve"}]}), THREAD)
+    assert FACT in provider.turns["a"][-1].newest
+    assert (count_prefix_changes(provider.turns["a"]), list_faults(provider.turns["a"])) == (1, [])
+
+
+def test_invoke_works_inside_a_running_loop_and_adds_nothing_to_the_state(start, provider):
+    async def invoke():
+        return start(LangChain).agent().invoke({"messages": ask("a")})
+
+    provider.scripts["a"] += reads("a", 15)
+    assert asyncio.run(invoke()).keys() == {"messages"}
+    assert "<context_summary" in provider.turns["a"][-1].text
