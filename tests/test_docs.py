@@ -31,18 +31,21 @@ def run(command):
 
 def test_the_readmes_example_gives_the_lines_and_sizes_that_it_shows(monkeypatch):
     monkeypatch.chdir(ROOT)
-    output = run(blocks("README.md", "sh")[0].rpartition("/hermes-mcp ")[2])
-    for line in blocks("README.md", "text")[0].splitlines():
+    command = blocks("README.md", "sh")[0].rpartition("/hermes-mcp ")[2]
+    sizes, lines = blocks("README.md", "text")
+    brief, output = run(command).splitlines(), run(command.replace("--brief", "--show-summary"))
+    assert len(brief) < 8
+    assert [line.rstrip() for line in brief[1:3]] == sizes.splitlines()
+    for line in lines.splitlines():
         assert re.search(
             "^" + ".*".join(re.escape(part.strip()) for part in line.split("…")), output, re.MULTILINE
         )
-    assert re.search(r"Before .* (39|40),\d+ tokens.*\nAfter .* 2,\d+ tokens", output)
     recall = re.search(r"hermes-mcp (recall [^`]+)`", (ROOT / "README.md").read_text())[1]
     assert "each process" in run(recall)[:2_000]
 
 
 def test_the_python_example_runs():
-    [example] = blocks("docs/tools.md", "python")
+    example = blocks("docs/python.md", "python")[0]
     output = subprocess.run(
         [sys.executable, "-c", example], cwd=ROOT, capture_output=True, text=True, check=True
     )

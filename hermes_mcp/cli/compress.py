@@ -1,5 +1,6 @@
 """`hermes-mcp compress`."""
 
+import sys
 from contextlib import nullcontext
 from typing import Any
 
@@ -13,6 +14,11 @@ from hermes_mcp.cli import options
 @options.conversation
 @options.output
 @options.as_json
+@click.option(
+    "--show-summary/--brief",
+    default=None,
+    help="Print the summary, or only the sizes.  [default: the summary for a log, an export or a pipe]",
+)
 @options.make_session("Store the summary under this name, or update the one that has it.")
 @options.tail_tokens
 @click.option("--summary-tokens", type=int, metavar="N", help="The most that the summary may take.")
@@ -28,7 +34,12 @@ from hermes_mcp.cli import options
 @options.wire_format
 @options.dry_run
 def compress(
-    file: str, conversation: str | None, output: str | None, as_json: bool, **arguments: Any
+    file: str,
+    conversation: str | None,
+    output: str | None,
+    as_json: bool,
+    show_summary: bool | None,
+    **arguments: Any,
 ) -> None:
     """Replace a conversation's older turns with a summary.
 
@@ -72,6 +83,7 @@ def compress(
     summary = result.summary
     if is_log and result.version and not arguments["dry_run"]:
         summary = open_database().open_store().read_summary(result.session_id, result.version)
-    outlet.deliver(
-        result, summary, TokenCounter(compactor.settings.compaction.token_scale).count(summary or "")
-    )
+    if show_summary is None:  # of a log the summary is all that is made, and a script may read it from a pipe
+        show_summary = is_log or not sys.stdout.isatty()
+    tokens = TokenCounter(compactor.settings.compaction.token_scale).count(summary or "")
+    outlet.deliver(result, summary if show_summary else None, tokens)

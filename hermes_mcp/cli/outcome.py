@@ -57,6 +57,9 @@ class Outlet:
             if summary:
                 show_text(f"{summary}\n", SUMMARY_STYLES)
             self._show_figures(open_console(), result, summary_tokens)
+            if summary_tokens and not (summary or self._dry_run or result.reason):
+                hint = f"Read the summary: hermes-mcp summary {shlex.quote(result.session_id)}"
+                open_console().print(escape_line(hint), style="dim", soft_wrap=True)
         for warning in result.warnings:
             warn(warning.message)
 

@@ -22,7 +22,13 @@ def history(tmp_path):
 
 @pytest.mark.parametrize(("command", "shape"), [(compress, CompressArguments), (prune, PruneArguments)])
 def test_every_argument_of_the_tool_is_a_flag(command, shape):
-    flags = {parameter.name for parameter in command.params} - {"file", "conversation", "output", "as_json"}
+    flags = {parameter.name for parameter in command.params} - {
+        "file",
+        "conversation",
+        "output",
+        "as_json",
+        "show_summary",
+    }
     assert flags == shape.__annotations__.keys() - {"messages", "transcript"}
 
 

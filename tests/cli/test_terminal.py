@@ -80,6 +80,18 @@ def test_file_names_are_printed_as_text(tmp_path):
         assert r"[bold]\x1b]0;title\x07.json" in run(*arguments).output, arguments
 
 
+def test_a_terminal_gets_the_summary_only_if_it_asks_and_a_pipe_unless_it_declines(tmp_path):
+    command = ("compress", saved(tmp_path, audit()), "--session", "audit", "--tail-tokens", 0)
+    shown = [
+        on_terminal(*command),
+        on_terminal(*command, "--show-summary"),
+        run(*command).stdout,
+        run(*command, "--brief").stdout,
+    ]
+    assert ["## Goal" in text for text in shown] == [False, True, True, False]
+    assert ["hermes-mcp summary audit" in text for text in shown] == [True, False, False, True]
+
+
 def test_a_terminal_gets_progress_and_a_pipe_does_not(tmp_path):
     history = saved(tmp_path, audit())
     with ScriptedModel() as model:
