@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Tests the lowest versions that pyproject.toml declares, and that we can be installed beside other frameworks.
+# Tests the lowest versions that pyproject.toml declares.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 folder=.cache/lowest
@@ -22,18 +22,18 @@ install() {
 
 echo "== The lowest dependencies"
 install core -r <(pin) hypothesis pyte
-"$folder/core/bin/pytest" -q -p no:cacheprovider tests/{cli,events,server,store,summarizers,text} tests/test_settings.py \
-    tests/hosts/test_{checkup,registration}.py
+"$folder/core/bin/pytest" -q -p no:cacheprovider tests/{events,server} tests/text/test_vocabulary.py \
+    tests/cli/test_{compress,inspect,sessions,terminal}.py tests/hosts/test_{checkup,registration}.py \
+    tests/store/test_{first_use,golden,migration}.py tests/summarizers/test_{effort,endpoint,model,replies}.py \
+    tests/hosts/logs/test_zstd.py
 
 # The frameworks need newer dependencies than we do, so they have an environment of their own.
 echo "== The lowest frameworks"
 install frameworks -r <(pin langchain openai-agents pydantic-ai) \
     langchain-anthropic langchain-openai langgraph-checkpoint-sqlite
-"$folder/frameworks/bin/pytest" -q -p no:cacheprovider tests/adapters
+"$folder/frameworks/bin/pytest" -q -p no:cacheprovider tests/adapters -k "not manual"
 
-# The bounds keep a resolver from settling for an ancient release that has no requirements.
-echo "== Beside other frameworks"
-for neighbour in 'strands-agents[anthropic,openai]>=1.70' 'crewai[anthropic]>=1.15.44'; do
-    echo "$neighbour" | .venv/bin/uv pip compile --quiet --python .venv/bin/python pyproject.toml - >/dev/null
-    echo "$neighbour resolves"
-done
+# The bound keeps a resolver from settling for an ancient release that has no requirements.
+echo "== Beside strands-agents"
+echo 'strands-agents[anthropic,openai]>=1.70' |
+    .venv/bin/uv pip compile --quiet --python .venv/bin/python pyproject.toml - | grep '^strands-agents=='

@@ -52,7 +52,7 @@ class SyncCompactor:
         return wait_for(self.awaitable.list_sessions(limit))
 
     def delete_session(self, session_id: str) -> None:
-        """Delete a session for good, with the originals that no other session holds."""
+        """Delete a session for good, with its subagents' and the originals that no other session holds."""
         wait_for(self.awaitable.delete_session(session_id))
 
 

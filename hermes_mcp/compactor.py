@@ -22,6 +22,7 @@ from hermes_mcp.engine.prune import prune
 from hermes_mcp.engine.request import Caller, CompressRequest, parse_compress, parse_prune
 from hermes_mcp.engine.summarize import ModelAccess
 from hermes_mcp.errors import InputError
+from hermes_mcp.model.versions import is_branch_of
 from hermes_mcp.results import CompactionResult, SessionInfo
 from hermes_mcp.sdk_objects import SdkObjects
 from hermes_mcp.search.indexer import Indexer
@@ -147,11 +148,13 @@ class Compactor:
         ]
 
     async def delete_session(self, session_id: str) -> None:
-        """Delete a session for good, with the originals that no other session holds."""
+        """Delete a session for good, with its subagents' and the originals that no other session holds."""
         valid = validate_arguments(SummaryArguments, {"session_id": session_id}, self.settings.limits)
         if not (name := valid.get("session_id")):
             raise InputError("`session_id` is required: the session to delete.")
-        await asyncio.to_thread(self._database.delete_sessions, self.store.owner, [name])
+        stored = (session.session_id for session in await self.list_sessions())
+        names = [each for each in stored if each == name or is_branch_of(each, name)]
+        await asyncio.to_thread(self._database.delete_sessions, self.store.owner, names or [name])
 
     async def list_summaries(self, limit: int | None = None) -> list[SessionListing]:
         """List the sessions that have a summary, most recently changed first."""

@@ -103,7 +103,7 @@ class Core(Generic[Own]):
             _log_failure(error, "The last compaction is used again." if entries else "Nothing is compacted.")
         return [self._restore(call.messages, entry) for entry in entries] if entries else list(call.messages)
 
-    async def recall(self, find_thread: Callable[[], Thread], **arguments: Any) -> str:
+    async def recall(self, find_thread: Callable[[], Thread], /, **arguments: Any) -> str:
         """Answer the agent's call of `recall`, from its own session alone. A failure is an answer too."""
         try:
             _, compactor = await self._confine(find_thread())
@@ -131,9 +131,14 @@ class Core(Generic[Own]):
             is_new = self._report((await compactor.compress(arguments | asked)).result)
         outcome = await compactor.compress({**arguments, **self._budgets})
         is_new |= self._report(outcome.result)
+        if is_new and await asyncio.to_thread(self._last.is_outdated, call.thread, views):
+            _log.warning(
+                "hermes-mcp: Older messages have changed, so they were summarized again. "
+                "Whatever edits them on every turn must run after compaction."
+            )
         for warning in outcome.result.warnings:
             if warning.code in ("still_over_trigger", "target_not_reached", "damaged_version"):
-                _log.warning("%s", warning.message)
+                _log.warning("hermes-mcp: %s", warning.message)
         if entries := _list_entries(outcome):
             await asyncio.to_thread(self._last.remember, call.thread, views, entries, is_new=is_new)
         return entries

@@ -31,7 +31,7 @@ class _Compaction:
 
 
 class LastCompactions:
-    """Only a cache: it is read when the engine fails, and holds no original."""
+    """Only a cache: it decides a request only when the engine fails, and holds no original."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -47,6 +47,11 @@ class LastCompactions:
             self._recent.move_to_end(thread)
             if len(self._recent) > _THREADS:
                 self._recent.popitem(last=False)
+
+    def is_outdated(self, thread: Thread, views: Sequence[Message]) -> bool:
+        """Tell whether the history has grown since the last compaction, and no longer begins as it did."""
+        last = self._recent.get(thread)
+        return last is not None and len(views) >= last.length and self.apply(thread, views) is None
 
     def apply(self, thread: Thread, views: Sequence[Message]) -> list[Entry] | None:
         """Return the last compaction and the messages since, if the history still begins as it did."""

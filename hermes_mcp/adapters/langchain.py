@@ -1,5 +1,6 @@
 """Compaction for LangChain's `create_agent`, as middleware."""
 
+import warnings
 from collections.abc import Awaitable, Callable, Iterator
 from functools import partial, wraps
 from typing import Annotated, Any, NotRequired, Unpack
@@ -35,7 +36,7 @@ try:
     from langchain.tools import ToolRuntime
     from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, SystemMessage, ToolMessage
     from langchain_core.runnables import RunnableConfig
-    from langchain_core.tools import StructuredTool
+    from langchain_core.tools import BaseTool, StructuredTool
     from langchain_core.utils.function_calling import convert_to_openai_tool
     from langgraph.config import get_config
     from langgraph.constants import TAG_NOSTREAM
@@ -77,7 +78,7 @@ class HermesMiddleware(AgentMiddleware[_State, Any]):
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ModelResponse[Any] | ExtendedModelResponse[Any]:
         def ask(system: str, prompt: str, max_tokens: int) -> Reply:
-            return _read_reply((self._model or request.model).invoke(*_write_prompt(system, prompt)))
+            return _read_reply(_silence(self._model or request.model).invoke(*_write_prompt(system, prompt)))
 
         run = _name_new_run(request.state)
         with surviving():
@@ -90,7 +91,9 @@ class HermesMiddleware(AgentMiddleware[_State, Any]):
         handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
     ) -> ModelResponse[Any] | ExtendedModelResponse[Any]:
         async def ask(system: str, prompt: str, max_tokens: int) -> Reply:
-            return _read_reply(await (self._model or request.model).ainvoke(*_write_prompt(system, prompt)))
+            return _read_reply(
+                await _silence(self._model or request.model).ainvoke(*_write_prompt(system, prompt))
+            )
 
         run = _name_new_run(request.state)
         with surviving():
@@ -98,6 +101,14 @@ class HermesMiddleware(AgentMiddleware[_State, Any]):
         return _store_run(await handler(request), run)
 
     async def _shorten(self, request: ModelRequest[Any], run: str | None, ask: Ask) -> ModelRequest[Any]:
+        for tool in request.tools:
+            if (
+                isinstance(tool, BaseTool)
+                and DESCRIPTIONS.get(tool.name, tool.description) != tool.description
+            ):
+                warnings.warn(
+                    f"The agent's tool `{tool.name}` hides that of hermes-mcp. Rename it.", stacklevel=1
+                )
         call = ModelCall(
             thread=self._identify(get_config(), request.state, run),
             messages=request.messages,
@@ -148,6 +159,14 @@ def _store_run(
     response: ModelResponse[Any], run: str | None
 ) -> ModelResponse[Any] | ExtendedModelResponse[Any]:
     return ExtendedModelResponse(response, Command(update={"hermes_run": run})) if run else response
+
+
+def _silence(model: BaseChatModel) -> BaseChatModel:
+    """Return a model that streams no tokens. `astream_events` would show them, whatever their tags."""
+    if not isinstance(model, BaseChatModel):  # one that is configured for each run
+        return model
+    off = {"streaming": False} if getattr(model, "streaming", False) else {}
+    return model.model_copy(update={"disable_streaming": True, **off})
 
 
 def _write_prompt(system: str, prompt: str) -> tuple[list[AnyMessage], RunnableConfig]:

@@ -118,7 +118,7 @@ class _Filter:
             return replace(sent, input=await self._core.compact(call))
         return sent
 
-    async def recall(self, history: list[Any], **arguments: Any) -> str:
+    async def recall(self, history: list[Any], /, **arguments: Any) -> str:
         return await self._core.recall(partial(self._core.identify, self._thread, history), **arguments)
 
     async def _ask(self, agent: Agent[Any], system: str, prompt: str, max_tokens: int) -> str:

@@ -49,6 +49,12 @@ _CONVERSATION = (
     "speech",
 )
 """The kinds of a request's parts that may leave. Any other sets something for later turns, and stays."""
+_TEXT = {"type": "string"}
+_SCHEMAS = {
+    RECALL: {"type": "object", "properties": {"ref": _TEXT, "query": _TEXT, "offset": {"type": "integer"}}},
+    COMPRESS: {"type": "object", "properties": {"focus": _TEXT}},
+}
+_DENIED = "The tool call was denied."
 _SETTINGS_OF_ANY_REQUEST = ("extra_headers", "extra_body", "openai_store")
 
 
@@ -68,17 +74,19 @@ class HermesCompaction(AbstractCapability[Any]):
         return None  # an agent's spec cannot hold a compactor
 
     def get_toolset(self) -> FunctionToolset[Any]:
-        async def recall(
-            ctx: RunContext[Any], ref: str | None = None, query: str | None = None, offset: int | None = None
-        ) -> str:
-            return await self._core.recall(partial(self._identify, ctx), ref=ref, query=query, offset=offset)
+        async def recall(ctx: RunContext[Any], /, **arguments: Any) -> str:
+            return await self._core.recall(partial(self._identify, ctx), **arguments)
 
-        async def compress(ctx: RunContext[Any], focus: str | None = None) -> str:
+        async def compress(ctx: RunContext[Any], /, **arguments: Any) -> str:
             return COMPRESS_REPLY
 
+        # From a schema, the framework checks no arguments. It would end the run at the second wrong call.
         tools: dict[str, Any] = {RECALL: recall, COMPRESS: compress}
         return FunctionToolset(
-            [Tool(tools[name], name=name, description=DESCRIPTIONS[name]) for name in tools]
+            [
+                Tool.from_schema(tools[name], name, DESCRIPTIONS[name], _SCHEMAS[name], takes_ctx=True)
+                for name in tools
+            ]
         )
 
     async def before_model_request(
@@ -123,20 +131,42 @@ class HermesCompaction(AbstractCapability[Any]):
 
 @dataclass(frozen=True)
 class _Run:
-    """Neighbouring parts of one message that have one role. A request can hold parts of two."""
+    """Neighbouring parts of one message that have one role. A request can have several."""
 
     message: pai.ModelMessage
     role: str
+    """One of Anthropic's, or `tools` for what has the user's role and is not the user's."""
     parts: Sequence[Any]
 
 
 def _split(messages: Sequence[pai.ModelMessage]) -> Iterator[_Run]:
-    for message in messages:
+    for previous, message in zip([None, *messages], messages, strict=False):
         if isinstance(message, pai.ModelResponse):
             yield _Run(message, "assistant", message.parts)
-            continue
-        runs = groupby(message.parts, lambda part: "user" if part.part_kind in _CONVERSATION else "system")
-        yield from [_Run(message, role, list(parts)) for role, parts in runs] or [_Run(message, "system", ())]
+        else:
+            resumes = previous is not None and previous.run_id != message.run_id
+            runs = groupby(message.parts, partial(_find_speaker, message, resumes))
+            yield from [_Run(message, role, list(parts)) for role, parts in runs] or [
+                _Run(message, "system", ())
+            ]
+
+
+def _find_speaker(request: pai.ModelRequest, resumes: bool, part: Any) -> str:
+    """Tell whose a part is. A tool's extra `content` looks like a prompt, and must not pass for the user's.
+
+    Beside results, a prompt is known to be the user's if it is older than they are, as one that was enqueued
+    meanwhile, or if it is the last text of a request with which a new run `resumes`.
+    """
+    if part.part_kind not in _CONVERSATION:
+        return "system"
+    returned = [each.timestamp.timestamp() for each in request.parts if isinstance(each, pai.ToolReturnPart)]
+    if not returned:
+        return "user"
+    if not isinstance(part, pai.UserPromptPart):
+        return "tools"
+    last = [each for each in request.parts if isinstance(each, pai.UserPromptPart)][-1]
+    starts_run = resumes and part is last and isinstance(part.content, str)
+    return "user" if starts_run or part.timestamp.timestamp() < min(returned) else "tools"
 
 
 def _join(runs: Sequence[_Run]) -> Iterator[pai.ModelMessage]:
@@ -154,7 +184,8 @@ def _view(run: _Run) -> Message:
         _view_thinking(part) for part, blocks in viewed if isinstance(part, pai.ThinkingPart) and not blocks
     ]
     return {
-        "role": run.role,
+        "role": "user" if run.role == "tools" else run.role,
+        "isMeta": run.role == "tools",
         "content": [block for _, blocks in viewed for block in blocks],
         "thinking": thoughts,
     }
@@ -206,7 +237,7 @@ def _view_notice(part: Any) -> list[Block]:
     return [block] if content else []
 
 
-def _view_result(part: pai.BaseToolReturnPart[Any]) -> Block:
+def _view_result(part: "pai.BaseToolReturnPart[Any]") -> Block:
     text, result = part.model_response_str(wrap_if_error=False), {"tool_use_id": part.tool_call_id}
     # What loaded tools or a capability has to stay, and the engine keeps a reference to a tool.
     loaded = [{"type": "tool_reference", "tool_name": part.tool_call_id, "content": text}]
@@ -218,11 +249,14 @@ def _view_result(part: pai.BaseToolReturnPart[Any]) -> Block:
             "type": "native_tool_result",
             "content": to_jsonable_python(part.content, serialize_unknown=True, bytes_mode="base64"),
         }
+    has_reason = part.outcome == "denied" and text != _DENIED
+    if has_reason:  # in words that the engine reads as a refusal, with the user's reason
+        text = f"User rejected the tool call for `{part.tool_name}` with reason: {text}"
     content = loaded if is_loading else [make_text(text), *map(_view_content, part.files)]
     return result | {
         "type": "tool_result",
         "content": content,
-        "is_error": part.outcome in ("failed", "retried"),
+        "is_error": has_reason or part.outcome in ("failed", "retried"),
     }
 
 

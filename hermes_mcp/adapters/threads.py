@@ -4,6 +4,7 @@ import secrets
 from dataclasses import dataclass
 
 from hermes_mcp.model.conversation import fingerprint
+from hermes_mcp.model.versions import name_branch
 from hermes_mcp.store.protocol import Store
 
 _NAME_CHARS = 180
@@ -33,7 +34,7 @@ class Thread:
             session = store.read_session(name)
             if "user" not in session.last_steps or not self.opening or self.opening in session.refs:
                 return name
-        return f"{name}/{self.opening.removeprefix('ref:')}"
+        return name_branch(name, self.opening)
 
 
 def name_run() -> str:

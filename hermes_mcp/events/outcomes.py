@@ -17,7 +17,8 @@ _NOTICE_CHARS = 300
 """A host's notice is short, or says what it is at its start."""
 _HOST_REFUSAL = re.compile(
     r"(?:Error: )?(?:The user (?:doesn't want to|denied|rejected|declined)|Permission (?:to use|for this) "
-    r"|BLOCKED(?::| \()|(?:\w+ ){0,3}hook (?:error|blocked)|(?:exec command|patch) rejected|Blocked by )"
+    r"|BLOCKED(?::| \()|(?:\w+ ){0,3}hook (?:error|blocked)|(?:exec command|patch) rejected|Blocked by "
+    r"|User rejected the tool call|The tool call was denied|Tool execution was not approved)"
 )
 _HOST_CANCELLATION = re.compile(
     r"(?:Error: )?\[?(?:Request interrupted|aborted\b|Sibling tool call errored|Skipped due to"

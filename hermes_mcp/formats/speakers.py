@@ -43,8 +43,9 @@ _OUR_SUMMARY_END = "</context_summary>"
 _CODEX_REQUEST = "## My request for Codex:"
 
 _REFUSAL_WITH_REASON = re.compile(
-    r"The user doesn't want to proceed with this tool use\..{0,300}?"
-    r"(?:reason for the rejection|the user said):\s*(.+)",
+    r"(?:The user doesn't want to proceed with this tool use\..{0,300}?"
+    r"(?:reason for the rejection|the user said)"
+    r"|User rejected the tool call for `[^`\n]{1,200}` with reason):\s*(.+)",
     re.DOTALL,
 )
 _CLINES_TOOLS = ("ask_followup_question", "attempt_completion", "plan_mode_respond")

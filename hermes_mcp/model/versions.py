@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Literal
 
-from hermes_mcp.model.conversation import fingerprint
+from hermes_mcp.model.conversation import REF_PATTERN, fingerprint
 
 Source = Literal["messages", "log"]
 Method = Literal["model", "notes", "extractive"]
@@ -121,6 +121,16 @@ class Marker:
     digest: str
     """Of the body as it came back, so that an edited summary is not taken for the stored one."""
     body: str
+
+
+def name_branch(session_id: str, opening: str) -> str:
+    """Name the session of another conversation under one thread's id, by the ref of its first words."""
+    return f"{session_id}/{opening.removeprefix('ref:')}"
+
+
+def is_branch_of(name: str, session_id: str) -> bool:
+    thread, _, opening = name.rpartition("/")
+    return thread == session_id and bool(re.fullmatch(f"{REF_PATTERN}|ref:", f"ref:{opening}"))
 
 
 def hash_body(body: str) -> str:

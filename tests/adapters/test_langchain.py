@@ -138,6 +138,9 @@ def test_a_subagent_has_a_session_of_its_own(start, provider):
     assert not [turn for turn in provider.turns["b"] if "books/a" in turn.text]
     assert "books/b" not in provider.turns["a"][-1].newest
     assert [name.partition("/")[:2] for name in list_sessions()] == [("7", ""), ("7", "/")]
+    SyncCompactor().compress_context(session_id="7/notes", notes="Somebody's own name.")
+    SyncCompactor().delete_session("7")
+    assert list_sessions() == ["7/notes"]
 
 
 def test_an_interrupted_run_is_resumed_by_another_agent(start, provider):
@@ -165,3 +168,57 @@ def test_invoke_works_inside_a_running_loop_and_adds_nothing_to_the_state(start,
     provider.scripts["a"] += reads("a", 15)
     assert asyncio.run(invoke()).keys() == {"messages"}
     assert "<context_summary" in provider.turns["a"][-1].text
+
+
+def test_the_reason_for_a_rejection_is_the_users_word(start, provider):
+    agent, reason = start(LangChain), "Keep it for seven years, legal says so."
+    graph = agent.agent(
+        InMemorySaver(), middleware=[HumanInTheLoopMiddleware({"write_file": True}), agent.adapter]
+    )
+    provider.scripts["a"] += [call("write_file", path="payroll.csv", content=""), *reads("a", 30)]
+    graph.invoke({"messages": ask("a")}, THREAD)
+    graph.invoke(Command(resume={"decisions": [{"type": "reject", "message": reason}]}), THREAD)
+    assert reason in agent.compactions[-1].summary.partition("## User's Words")[2].partition("\n## ")[0]
+
+
+@pytest.mark.parametrize("dialect", LangChain.dialects)
+@pytest.mark.parametrize("streaming", [{}, {"streaming": True}])
+async def test_the_summarizers_tokens_are_no_events(dialect, streaming, start, provider):
+    agent = start(LangChain, dialect)
+    provider.scripts["a"] += reads("a", 15)
+    graph = create_agent(agent.model(**streaming), agent.tools, middleware=[agent.adapter])
+    events = [
+        event
+        async for event in graph.astream_events({"messages": ask("a")}, {"recursion_limit": 99}, version="v2")
+    ]
+    assert "".join(e["data"]["chunk"].text for e in events if e["event"] == "on_chat_model_stream") == "Done."
+    assert agent.compactions[0].method == "model"
+
+
+@pytest.mark.parametrize("is_first", [True, False])
+def test_an_edit_of_older_messages_on_every_turn_is_warned_of_unless_it_comes_after(
+    is_first, start, provider, warnings
+):
+    @wrap_model_call
+    def add_context(request, handler):
+        note = HumanMessage(f"Context for turn {len(request.state['messages'])}.")
+        return handler(request.override(messages=[note, *request.messages]))
+
+    agent = start(LangChain)
+    provider.scripts["a"] += reads("a", 17)
+    agent.agent(middleware=[add_context, agent.adapter][:: 1 if is_first else -1]).invoke(
+        {"messages": ask("a")}
+    )
+    assert (
+        len(agent.compactions) > 1,
+        any("Older messages have changed" in line for line in warnings()),
+    ) == (is_first, is_first)
+
+
+def test_a_tool_that_hides_ours_is_warned_of(start):
+    @tool
+    def recall(product: str) -> str:
+        """Recall a faulty product."""
+
+    with pytest.warns(UserWarning, match="`recall` hides"):
+        start(LangChain, tools=[recall]).say(None, ask("a"), "sync")

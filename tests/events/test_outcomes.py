@@ -74,6 +74,8 @@ EDIT = {"path": "a.py", "old_string": "a", "new_string": "b"}
         ("git push 2>&1 | tail", codex(0, REJECTED), "failed"),
         ("git push", Flagged("The user doesn't want to proceed with this tool use."), "refused"),
         ("git push", hermes(-1, error="Command denied: force push", status="blocked"), "refused"),
+        ("git push", "Tool execution was not approved.", "refused"),
+        ("git push", Flagged("User rejected the tool call for `bash` with reason: not\nyet"), "refused"),
         ("git push", hermes(-1, status="pending_approval"), "refused"),
         ("git push", "El usuario rechazó el comando.", "refused"),
         ("git push", "ユーザーが実行を拒否しました", "refused"),
