@@ -25,12 +25,12 @@ install core -r <(pin) hypothesis pyte
 "$folder/core/bin/pytest" -q -p no:cacheprovider tests/{events,server} tests/text/test_vocabulary.py \
     tests/cli/test_{compress,inspect,sessions,terminal}.py tests/hosts/test_{checkup,registration}.py \
     tests/store/test_{first_use,golden,migration}.py tests/summarizers/test_{effort,endpoint,model,replies}.py \
-    tests/hosts/logs/test_zstd.py
+    tests/cli/test_exports.py
 
 # The frameworks need newer dependencies than we do, so they have an environment of their own.
 echo "== The lowest frameworks"
 install frameworks -r <(pin langchain openai-agents pydantic-ai) \
-    langchain-anthropic langchain-openai langgraph-checkpoint-sqlite
+    'pydantic-ai-slim[anthropic,openai]' langchain-anthropic langchain-openai langgraph-checkpoint-sqlite
 "$folder/frameworks/bin/pytest" -q -p no:cacheprovider tests/adapters -k "not manual"
 
 # The bound keeps a resolver from settling for an ancient release that has no requirements.

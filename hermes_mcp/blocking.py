@@ -60,7 +60,7 @@ def wait_for(work: Coroutine[Any, Any, Answer]) -> Answer:
     """Run a coroutine on the package's own loop, with the caller's context variables, and wait for it."""
     if threading.current_thread().name == _THREAD_NAME:
         work.close()
-        raise InputError("An async summarizer cannot make a blocking call of hermes-mcp. Await `Compactor`.")
+        raise InputError("An async summarizer or `on_compaction` cannot make a blocking call of hermes-mcp.")
     with _starting:
         loop = _start_loop(os.getpid())
     future = asyncio.run_coroutine_threadsafe(work, loop)

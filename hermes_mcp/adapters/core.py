@@ -19,7 +19,7 @@ from hermes_mcp.blocking import SyncCompactor
 from hermes_mcp.compactor import Compactor
 from hermes_mcp.engine.commit import Outcome
 from hermes_mcp.engine.request import Caller
-from hermes_mcp.errors import HermesError, InputError
+from hermes_mcp.errors import HermesError, InputError, NotFoundError
 from hermes_mcp.formats import FORMATS, read_messages
 from hermes_mcp.model.conversation import Message, Step
 from hermes_mcp.results import CompactionResult
@@ -108,7 +108,7 @@ class Core(Generic[Own]):
         try:
             _, compactor = await self._confine(find_thread())
             return await compactor.recall(**arguments)
-        except HermesError as error:
+        except (InputError, NotFoundError) as error:
             return f"Error: {error}"
         except Exception as error:
             _log_failure(error, "`recall` gave no answer.")

@@ -222,3 +222,14 @@ def test_a_tool_that_hides_ours_is_warned_of(start):
 
     with pytest.warns(UserWarning, match="`recall` hides"):
         start(LangChain, tools=[recall]).say(None, ask("a"), "sync")
+
+
+@pytest.mark.parametrize("is_set", [False, True])
+def test_a_limit_on_the_size_of_a_request_applies_only_if_it_was_set(is_set, start, warnings):
+    screenshot = IMAGE | {"base64": "A" * 2**20}
+    messages = [HumanMessage(ask("a")), *(m for n in range(130) for m in exchange(n, [screenshot]))]
+    compactor = SyncCompactor(
+        settings={"limits": {"max_request_mb": 128} if is_set else {}, "compaction": {"instant": True}}
+    )
+    assert (len(send(start(LangChain, compactor=compactor), messages)) == len(messages)) == is_set
+    assert any("limits.max_request_mb" in line for line in warnings()) == is_set
