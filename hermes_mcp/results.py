@@ -59,7 +59,8 @@ class CompactionResult:
     version: int | None = None
     parent_version: int | None = None
     method: Method | None = None
-    is_replay: bool = False
+    is_replay: bool = field(default=False, compare=False)
+    """Not compared, so that a repeated call's result still equals the first."""
     messages: list[Message] | None = None
     summary: str | None = None
     tokens_before: int

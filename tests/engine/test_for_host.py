@@ -23,7 +23,7 @@ async def compact(compactor, answer=WRITTEN, messages=MESSAGES, host=(), **argum
         result = await compactor.compact_for_host(terms, session_id="s", messages=messages, **arguments)
         if not result.requests:
             return result, rounds
-        assert await compactor.list_sessions() == [] and result.line is None
+        assert await compactor.list_summaries() == [] and result.line is None
         rounds.append(result.requests)
         replies |= {request["id"]: answer for request in result.requests}
 

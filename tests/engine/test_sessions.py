@@ -46,7 +46,7 @@ async def test_the_same_call_twice_asks_the_model_once(model, compress, format):
     first = await compress(history(format, REQUEST, *work(10, thinking="Hm.")), **arguments)
     second = await compress(history(format, REQUEST, *work(10, thinking="Hm.")), **arguments)
 
-    assert second.to_dict() == {**first.to_dict(), "usage": None}
+    assert second.to_dict() == {**first.to_dict(), "usage": None, "is_replay": True}
     assert len(model.requests) == 1
 
 
