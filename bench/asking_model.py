@@ -38,7 +38,9 @@ class ConfiguredModel:
     async def _answer(self, task: Task[Answer]) -> Answer:
         endpoint, deadline = self._endpoint, asyncio.get_running_loop().time() + self._seconds
         try:
-            async with open_requests(endpoint, Slots(1), self._effort, Bill(endpoint), deadline) as requests:
+            async with open_requests(
+                endpoint, Slots(1), self._effort, Bill(endpoint.provider, endpoint.model), deadline
+            ) as requests:
                 try:
                     return await _ask(requests, task)
                 except ValueError as error:  # one slip should not cost the whole run

@@ -9,15 +9,13 @@ from functools import partial
 import anyio.to_thread
 
 from hermes_mcp.errors import SummarizerError
-from hermes_mcp.results import Usage
 from hermes_mcp.settings import SummarizerSettings
 from hermes_mcp.summarizers.base import Assignment, Failed, Progress, SavedReplies, Written
 from hermes_mcp.summarizers.llm.chat import Prompt, Reply, Tokens
 from hermes_mcp.summarizers.llm.failures import RequestError, WindowError
 from hermes_mcp.summarizers.llm.prompting import measure_request
-from hermes_mcp.summarizers.llm.requests import Slots
+from hermes_mcp.summarizers.llm.requests import Bill, Slots
 from hermes_mcp.summarizers.llm.window import write_within_window
-from hermes_mcp.summarizers.llm.writing import Tally
 from hermes_mcp.text.language import fit_line, replace_surrogates
 from hermes_mcp.text.redaction import redact
 from hermes_mcp.text.tokens import count_tokens
@@ -38,26 +36,17 @@ class FunctionSummarizer:
     async def summarize(
         self, assignment: Assignment, replies: SavedReplies, progress: Progress, deadline: float
     ) -> Written | Failed:
-        calls, tally = _Calls(self._ask, self._slots), Tally(progress)
-        try:
-            narrative = await write_within_window(
-                assignment,
-                partial(calls.open, deadline),
-                replies,
-                tally,
-                self._settings,
-                fills_room=self._fills_room,
-            )
-        except TimeoutError:
-            error = SummarizerError(
-                f"The summarizer did not finish within the deadline of {self._settings.deadline_seconds:g} s "
-                f"(summarizer.deadline_seconds). {tally.advice}".rstrip()
-            )
-        except SummarizerError as cause:
-            error = SummarizerError(str(cause), for_log=cause.for_log)
-        else:
-            return Written(narrative, calls.usage)
-        return Failed(error, calls.usage if calls.usage.requests else None)
+        calls = _Calls(self._ask, self._slots)
+        return await write_within_window(
+            assignment,
+            partial(calls.open, deadline),
+            replies,
+            progress,
+            self._settings,
+            author="The summarizer",
+            bill=calls.bill,
+            fills_room=self._fills_room,
+        )
 
 
 class _Calls:
@@ -66,12 +55,7 @@ class _Calls:
     def __init__(self, ask: Ask, slots: Slots) -> None:
         self.model: str = getattr(ask, "__name__", type(ask).__name__)
         self._ask, self._slots = ask, slots
-        self._sizes: list[Tokens] = []
-
-    @property
-    def usage(self) -> Usage:
-        read, written = sum(size.read for size in self._sizes), sum(size.written for size in self._sizes)
-        return Usage("function", self.model, read, written, len(self._sizes))
+        self.bill = Bill("function", self.model)
 
     @asynccontextmanager
     async def open(self, deadline: float) -> AsyncIterator["_Calls"]:
@@ -87,7 +71,7 @@ class _Calls:
         reply = Reply(answer, "complete", 0, 0) if isinstance(answer, str) else answer
         if not isinstance(reply, Reply):
             raise SummarizerError(f"The summarizer returned a {type(answer).__name__}, not the reply's text.")
-        self._sizes.append(await asyncio.to_thread(_measure, prompt, reply))
+        self.bill.add(await asyncio.to_thread(_measure, prompt, reply))
         return reply
 
     async def _call(self, prompt: Prompt) -> object:

@@ -60,8 +60,8 @@ class Slots:
 class Bill:
     """What the responses of one call cost, whether or not they were of use."""
 
-    def __init__(self, endpoint: Endpoint) -> None:
-        self._endpoint = endpoint
+    def __init__(self, provider: str, model: str) -> None:
+        self._provider, self._model = provider, model
         self._items: list[Tokens] = []
 
     def add(self, tokens: Tokens | None) -> None:
@@ -71,8 +71,8 @@ class Bill:
     @property
     def usage(self) -> Usage:
         return Usage(
-            provider=self._endpoint.provider,
-            model=self._endpoint.model,
+            provider=self._provider,
+            model=self._model,
             input_tokens=sum(tokens.read for tokens in self._items),
             output_tokens=sum(tokens.written for tokens in self._items),
             requests=len(self._items),

@@ -5,12 +5,14 @@ import logging
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 
+from hermes_mcp.errors import SummarizerError
 from hermes_mcp.model.memory import Narrative
 from hermes_mcp.settings import SummarizerSettings
-from hermes_mcp.summarizers.base import Assignment, SavedReplies
+from hermes_mcp.summarizers.base import Assignment, Failed, Progress, SavedReplies, Written
 from hermes_mcp.summarizers.llm.chat import Sender
 from hermes_mcp.summarizers.llm.failures import WindowError
 from hermes_mcp.summarizers.llm.prompting import Prompter
+from hermes_mcp.summarizers.llm.requests import Bill
 from hermes_mcp.summarizers.llm.writing import Tally, Writing
 
 _SMALLEST_WINDOW = 1_000
@@ -21,10 +23,40 @@ async def write_within_window(
     assignment: Assignment,
     open_sender: Callable[[], AbstractAsyncContextManager[Sender]],
     replies: SavedReplies,
+    progress: Progress,
+    settings: SummarizerSettings,
+    *,
+    author: str,
+    bill: Bill,
+    fills_room: bool = True,
+) -> Written | Failed:
+    """Write the narrative, or say why `author` did not. `bill` is the one that the sender adds to."""
+    tally = Tally(progress)
+    try:
+        narrative = await _write(assignment, open_sender, replies, tally, settings, fills_room=fills_room)
+        return Written(narrative, bill.usage)
+    except TimeoutError:
+        error = explain_timeout(author, settings, tally.advice)
+    except SummarizerError as cause:
+        error = SummarizerError(str(cause), for_log=cause.for_log)
+    return Failed(error, bill.usage if bill.usage.requests else None)
+
+
+def explain_timeout(author: str, settings: SummarizerSettings, advice: str = "") -> SummarizerError:
+    return SummarizerError(
+        f"{author} did not finish within the deadline of {settings.deadline_seconds:g} s "
+        f"(summarizer.deadline_seconds). {advice}".rstrip()
+    )
+
+
+async def _write(
+    assignment: Assignment,
+    open_sender: Callable[[], AbstractAsyncContextManager[Sender]],
+    replies: SavedReplies,
     tally: Tally,
     settings: SummarizerSettings,
     *,
-    fills_room: bool = True,
+    fills_room: bool,
 ) -> Narrative:
     window, is_guess = settings.context_tokens, False
     while True:
