@@ -115,11 +115,10 @@ class HermesMiddleware(AgentMiddleware[_State, Any]):
         return request.override(messages=await self._core.compact(call))
 
     def _identify(self, config: RunnableConfig, state: Any, run: str | None = None) -> Thread:
-        given = config.get("configurable", {})
-        if given.get("thread_id") in (None, ""):
+        if not (thread_id := _get_thread_id(config)):
             return self._core.identify(run or state["hermes_run"], state["messages"])
-        is_nested = "|" in given.get("checkpoint_ns", "")
-        return self._core.identify(given["thread_id"], state["messages"], is_nested=is_nested)
+        is_nested = "|" in config["configurable"].get("checkpoint_ns", "")
+        return self._core.identify(thread_id, state["messages"], is_nested=is_nested)
 
     def _make_tools(self) -> list[StructuredTool]:
         async def recall(
@@ -144,9 +143,13 @@ class HermesMiddleware(AgentMiddleware[_State, Any]):
         ]
 
 
+def _get_thread_id(config: RunnableConfig) -> str:
+    given = config.get("configurable", {}).get("thread_id")
+    return "" if given is None else str(given)
+
+
 def _name_new_run(state: Any) -> str | None:
-    has_thread = get_config().get("configurable", {}).get("thread_id") not in (None, "")
-    return None if has_thread or "hermes_run" in state else name_run()
+    return None if _get_thread_id(get_config()) or "hermes_run" in state else name_run()
 
 
 def _store_run(

@@ -1,10 +1,9 @@
 """Which session a framework's thread has."""
 
-import secrets
 from dataclasses import dataclass
 
 from hermes_mcp.model.conversation import fingerprint
-from hermes_mcp.model.versions import name_branch
+from hermes_mcp.model.versions import make_session_id, name_branch
 from hermes_mcp.store.protocol import Store
 
 _NAME_CHARS = 180
@@ -39,4 +38,4 @@ class Thread:
 
 def name_run() -> str:
     """Make a name for a run that belongs to no thread."""
-    return f"run-{secrets.randbelow(10**15):015d}"  # digits always cost the same
+    return make_session_id("run")

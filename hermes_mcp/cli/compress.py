@@ -60,7 +60,6 @@ def compress(
     from hermes_mcp.cli.files import read_source
     from hermes_mcp.cli.outcome import Outlet
     from hermes_mcp.cli.progress import run_showing_progress
-    from hermes_mcp.store import open_database
     from hermes_mcp.text.tokens import TokenCounter
 
     compactor = Compactor()
@@ -82,7 +81,7 @@ def compress(
         )
     summary = result.summary
     if is_log and result.version and not arguments["dry_run"]:
-        summary = open_database().open_store().read_summary(result.session_id, result.version)
+        summary = compactor.store.read_summary(result.session_id, result.version)
     if show_summary is None:  # of a log the summary is all that is made, and a script may read it from a pipe
         show_summary = is_log or not sys.stdout.isatty()
     tokens = TokenCounter(compactor.settings.compaction.token_scale).count(summary or "")

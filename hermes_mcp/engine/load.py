@@ -1,7 +1,6 @@
 """Load, the first stage and the only one that reads the store: the history, and its session's state."""
 
 import re
-import secrets
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -16,7 +15,7 @@ from hermes_mcp.formats.base import MessageCounter
 from hermes_mcp.formats.polls import mark_polls
 from hermes_mcp.model.conversation import REF_PATTERN, Step, make_passage, make_ref
 from hermes_mcp.model.memory import Memory, StepOutline, list_refs, rebuild_step
-from hermes_mcp.model.versions import Marker, Version, read_marker
+from hermes_mcp.model.versions import Marker, Version, make_session_id, read_marker
 from hermes_mcp.store.protocol import Session, Store, explain_unknown_session
 from hermes_mcp.summarizers.notes import absorb_summary
 from hermes_mcp.text.tokens import TokenCounter
@@ -104,7 +103,7 @@ def load(request: Request, store: Store) -> tuple[History, State]:
     history = _load_history(sent, summaries, TokenCounter(request.settings.token_scale), store, reach)
     call = (str(request.budgets), request.focus) if isinstance(request, CompressRequest) else ()
     state = State(
-        session_id=named or f"s-{secrets.randbelow(10**15):015d}",  # digits always cost the same
+        session_id=named or make_session_id("s"),
         is_named=named is not None,
         session=session,
         position=locate(history.steps, request.source, session.versions, history.included, *call),

@@ -2,6 +2,7 @@
 
 import html
 import re
+import secrets
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -121,6 +122,11 @@ class Marker:
     digest: str
     """Of the body as it came back, so that an edited summary is not taken for the stored one."""
     body: str
+
+
+def make_session_id(prefix: str) -> str:
+    """Make a new session's id. Digits always cost the same."""
+    return f"{prefix}-{secrets.randbelow(10**15):015d}"
 
 
 def name_branch(session_id: str, opening: str) -> str:
