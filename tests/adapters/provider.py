@@ -7,14 +7,13 @@ with thinking, where the API has that.
 import hashlib
 import json
 import re
-import threading
 from collections import defaultdict, deque
 from dataclasses import dataclass, field
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from itertools import count
 
 from hermes_mcp.text.tokens import count_tokens
-from tests.support.scripted_model import summary
+from tests.support.scripted_model import LoopbackServer, summary
 from tests.support.validity import faults
 
 NARRATIVE = "The agent's own model wrote this goal"
@@ -85,22 +84,13 @@ class CutOff:
     text: str = field(default_factory=summary)
 
 
-class Provider(ThreadingHTTPServer):
+class Provider(LoopbackServer):
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        super().__init__(_Handler)
         self.scripts, self.turns = defaultdict(deque), defaultdict(list)
         self.summary_requests = []
         self.pick_job = lambda request: re.findall(r"\bjob (\w+)", request.text)[-1]
         self.summarize = lambda request: summary(goal=NARRATIVE)
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *error):
-        self.shutdown()
-        self.server_close()
 
     def answer(self, request):
         """Return the next reply: a text, calls, or what a function makes of the request."""

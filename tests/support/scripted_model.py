@@ -114,17 +114,13 @@ class Request:
         self.abandoned = bool(select.select([self.connection], [], [], seconds)[0])
 
 
-class ScriptedModel(ThreadingHTTPServer):
-    request_queue_size = 64
-    prefix = ""
-    """A path that the routes may lie under, as behind a gateway."""
+class LoopbackServer(ThreadingHTTPServer):
+    """Serves on a free port for as long as its `with` block lasts."""
 
-    def __init__(self, script=lambda request: summary()):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.script = script
-        self.requests = []
-        self.in_flight = self.most_in_flight = 0
-        self.lock = threading.Lock()
+    request_queue_size = 64
+
+    def __init__(self, handler):
+        super().__init__(("127.0.0.1", 0), handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
 
     def __enter__(self):
@@ -134,6 +130,18 @@ class ScriptedModel(ThreadingHTTPServer):
     def __exit__(self, *error):
         self.shutdown()
         self.server_close()
+
+
+class ScriptedModel(LoopbackServer):
+    prefix = ""
+    """A path that the routes may lie under, as behind a gateway."""
+
+    def __init__(self, script=lambda request: summary()):
+        super().__init__(_Handler)
+        self.script = script
+        self.requests = []
+        self.in_flight = self.most_in_flight = 0
+        self.lock = threading.Lock()
 
     def settings(self, provider="openai", **more):
         """The [summarizer] section that points here."""
