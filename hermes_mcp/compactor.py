@@ -19,6 +19,7 @@ from hermes_mcp.engine.commit import Outcome
 from hermes_mcp.engine.compress import compress
 from hermes_mcp.engine.for_host import HostResult, answer_host, borrow_model, parse_for_host, validate_host
 from hermes_mcp.engine.prune import prune
+from hermes_mcp.engine.readings import forget_readings
 from hermes_mcp.engine.request import Caller, CompressRequest, parse_compress, parse_prune
 from hermes_mcp.engine.summarize import ModelAccess
 from hermes_mcp.errors import InputError
@@ -114,9 +115,13 @@ class Compactor:
     async def prune_tool_outputs(self, /, **arguments: Unpack[PruneArguments]) -> CompactionResult:
         """Replace old tool results with one-line stubs. No model is called."""
         objects, limits = SdkObjects(), self.settings.limits
-        valid = await asyncio.to_thread(validate_arguments, PruneArguments, arguments, limits, objects)
-        result = await asyncio.to_thread(prune, parse_prune(valid, self.settings, self._caller), self.store)
-        self._embed_later(result, is_dry_run=bool(valid.get("dry_run")))
+
+        def parse_and_prune() -> CompactionResult:
+            valid = validate_arguments(PruneArguments, arguments, limits, objects)
+            return prune(parse_prune(valid, self.settings, self._caller), self.store)
+
+        result = await asyncio.to_thread(parse_and_prune)
+        self._embed_later(result, is_dry_run=bool(arguments.get("dry_run")))
         return objects.put_back(result)
 
     async def get_summary(self, /, **arguments: Unpack[SummaryArguments]) -> str:
@@ -155,6 +160,7 @@ class Compactor:
         stored = (session.session_id for session in await self.list_sessions())
         names = [each for each in stored if each == name or is_branch_of(each, name)]
         await asyncio.to_thread(self._database.delete_sessions, self.store.owner, names or [name])
+        forget_readings(self.store.owner)
 
     async def list_summaries(self, limit: int | None = None) -> list[SessionListing]:
         """List the sessions that have a summary, most recently changed first."""

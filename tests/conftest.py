@@ -3,6 +3,9 @@ from pathlib import Path
 
 import pytest
 
+from hermes_mcp.engine import readings
+from hermes_mcp.store.sqlite import archiving
+
 _KEPT_VARIABLES = ("PATH", "LANG", "SYSTEMROOT", "HERMES_MCP_CORPUS")
 
 
@@ -20,6 +23,13 @@ def home(tmp_path, monkeypatch):
     # No test may download a model. Those that search by meaning turn it on, with a model of their own.
     monkeypatch.setenv("HERMES_MCP_SEARCH__BY_MEANING", "false")
     return user_home
+
+
+@pytest.fixture(autouse=True)
+def fresh_process(monkeypatch):
+    """No test meets another's cache, or a thread that it left to index. Searches then do that."""
+    readings._READINGS.clear()
+    monkeypatch.setattr(archiving, "index_later", lambda _: None)
 
 
 @pytest.fixture

@@ -5,14 +5,14 @@ this one compares the messages that go back with those that came, before the cal
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from hermes_mcp.engine.load import History, State
 from hermes_mcp.engine.request import Request
 from hermes_mcp.engine.rewrite import Source
 from hermes_mcp.engine.stubs import describe_without_secrets
-from hermes_mcp.formats import read_messages
+from hermes_mcp.formats import ParsedMessages, read_messages
 from hermes_mcp.formats.base import ReadTexts, to_text
 from hermes_mcp.model.conversation import (
     REF_PATTERN,
@@ -22,6 +22,7 @@ from hermes_mcp.model.conversation import (
     Passage,
     Repeat,
     Result,
+    Step,
     make_passage,
     make_ref,
 )
@@ -98,14 +99,15 @@ def commit_originals(history: History, state: State, store: Store) -> None:
 
 
 class _Archive:
-    """Collects the originals that the session does not hold yet or, if it `mends`, all of them."""
+    """Collects the originals that the session lacks, or has only damaged. If it `mends`, all of them."""
 
     def __init__(self, history: History, state: State, *, mends: bool = False) -> None:
         self._history, self._position, self._held = history, state.position, state.session.refs
-        self._skipped = () if mends else self._held
+        self._skipped = () if mends else {*self._held}.difference(state.damaged)
         self._last_steps = state.session.last_steps
         self._new: dict[str, Original] = {}
         self._repeats: list[Repeat] = []
+        self._labels: dict[int, str] = {}
 
     def add(self, passage: Passage, position: int, source: Call | str | None = None) -> None:
         """Add a passage of the step at `position`. Its source is the call that it is or answers."""
@@ -118,7 +120,7 @@ class _Archive:
                 passage.text,
                 self._history.counter.count_passage(passage),
                 passage.kind,
-                _label(passage, source),
+                self._label(passage, source),
                 self._number(position),
                 make_ref(passage.as_sent) if passage.kind == "call" else "",
             )
@@ -133,16 +135,20 @@ class _Archive:
         if is_known and not is_carried and passage.kind in _REPEATED:
             step = self._number(position)
             if step > self._last_steps.get(passage.kind, -1):
-                self._repeats.append(Repeat(passage.ref, passage.kind, _label(passage, call), step))
+                self._repeats.append(Repeat(passage.ref, passage.kind, self._label(passage, call), step))
         self.add(passage, position, call)
 
     def _number(self, position: int) -> int:
         return max(self._position.number_step(position), 0)
 
     def add_steps(self) -> None:
+        skipped, last_steps = self._skipped, self._last_steps
         for position, step in enumerate(self._history.steps):
-            for passage, call in step.walk_passages():
-                self._add_or_repeat(passage, position, call)
+            number = self._position.number_step(position)
+            for passage in step.passages:
+                is_stored = passage.ref in skipped and number <= last_steps.get(passage.kind, -1)
+                if not is_stored:
+                    self._add_or_repeat(passage, position, step.find_call(passage))
 
     def add_what_leaves(self, summarized: int | None, returned: Sequence[Message] | None) -> None:
         """Add the steps that a summary has read, and any other passage that does not go back whole."""
@@ -158,22 +164,32 @@ class _Archive:
     def add_leftovers(self, returned: Iterable[Message]) -> None:
         """Add whatever no passage holds of each message that does not go back untouched."""
         sent, untouched = self._history.sent, set(map(id, returned))
-        # Only these steps' texts are stored: as originals, behind their stubs, or as a version's summary.
-        stored = [step for step in sent.steps if step.role != "fixed"]
         gone = {index for index, message in enumerate(sent.messages) if id(message) not in untouched}
-        read: dict[int, ReadTexts] = {}
-        for step in stored:
+        unread = gone.difference(*(step.messages for step in sent.steps)) if gone else ()
+        for step in (*sent.steps, *(Step("fixed", (), (index,)) for index in unread)) if gone else ():
             if not gone.isdisjoint(step.messages):
-                read.update(dict.fromkeys(step.messages, ReadTexts(step)))
-        positions = self._history.positions
-        for index in sorted(gone):
-            if leftovers := sent.format.find_leftovers(sent.messages[index], read.get(index) or ReadTexts()):
-                self.add(make_passage("host", to_text(leftovers)), positions.get(index, 0), _LEFTOVERS)
+                for index, leftovers in _find_leftovers(sent, step).items():
+                    if index in gone:
+                        self.add(leftovers, self._history.positions.get(index, 0), _LEFTOVERS)
+
+    def _label(self, passage: Passage, source: Call | str | None) -> str:
+        if not isinstance(source, Call):
+            return source or passage.speaker
+        if id(source) not in self._labels:  # a call and its result have the same
+            self._labels[id(source)] = describe_without_secrets(source, 60)
+        return self._labels[id(source)]
 
     def to_commit(self) -> Commit:
         mentioned = self._history.mentioned.difference(self._held)
         return Commit(list(self._new.values()), mentioned, known_refs=len(self._held), repeats=self._repeats)
 
 
-def _label(passage: Passage, source: Call | str | None) -> str:
-    return describe_without_secrets(source, 60) if isinstance(source, Call) else source or passage.speaker
+def _find_leftovers(sent: ParsedMessages, step: Step) -> Mapping[int, Passage]:
+    """Find, by message, what a step's messages hold beyond its stored texts."""
+    if (found := step.derived.get(_find_leftovers)) is None:
+        # All but a fixed step's texts are stored: as originals, behind stubs, or as a version's summary.
+        read = ReadTexts() if step.role == "fixed" else ReadTexts(step)
+        rests = {index: sent.format.find_leftovers(sent.messages[index], read) for index in step.messages}
+        found = {index: make_passage("host", to_text(rest)) for index, rest in rests.items() if rest}
+        step.derived[_find_leftovers] = found
+    return found

@@ -96,7 +96,7 @@ class Excerpter:
                 edits += self._pruner.stub_media(media, stub)
         for result, call in results:
             if id(result) in cut and isinstance(result, Result):
-                edits += self._cut_result(call, result, tokens)
+                edits += self._cut_result(step, call, result, tokens)
         return edits
 
     def cut_results_by_estimate(self, step: Step, over: int, size: int) -> list[Edit]:
@@ -107,7 +107,7 @@ class Excerpter:
                 tokens = self._counter.count(result.text)
                 if tokens > max(over, 120):
                     chars, text = len(result.text) * max(size, 120) // tokens, result.text[len(result.lead) :]
-                    label = label_result(result, self._pruner.describe(call, result))
+                    label = label_result(result, self._pruner.describe(step, call, result))
                     excerpt = write_excerpt(label, text, chars * 2 // 3, chars // 3)
                     edits += self._pruner.replace_result(result, excerpt)
         return edits
@@ -147,9 +147,9 @@ class Excerpter:
         texts = [(p, self._count_value(get_value(self._sent.messages, p.place))) for p in passages if p.place]
         return texts if sum(size for _, size in texts) > _HUGE_TOKENS else []
 
-    def _cut_result(self, call: Call | None, result: Result, tokens: int | None) -> list[Edit]:
+    def _cut_result(self, step: Step, call: Call | None, result: Result, tokens: int | None) -> list[Edit]:
         label, text = (
-            label_result(result, self._pruner.describe(call, result)),
+            label_result(result, self._pruner.describe(step, call, result)),
             result.text[len(result.lead) :],
         )
         excerpt = f"{label}\n{text}" if tokens is None else self._excerpt(label, text, tokens)

@@ -91,8 +91,5 @@ def _find_unanswered(steps: Sequence[Step]) -> int:
 def _count_before_pruning(history: History, settings: CompactionSettings) -> int:
     """Count a size that pruning leaves as it is, so that pruning again chooses the same tail."""
     size = history.tokens + sum(history.already_pruned)
-    for message, cost in zip(history.sent.messages, history.costs, strict=True):
-        kept = message if settings.keep_thinking else history.sent.format.strip_thinking(message)
-        if kept is not message:
-            size -= cost - (history.message_counter.count(kept) if kept else 0)
-    return size
+    thinking = (s.tokens - s.without_thinking for s in history.sizes if s.without_thinking is not None)
+    return size if settings.keep_thinking else size - sum(thinking)

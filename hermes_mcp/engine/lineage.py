@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, islice
 
-from hermes_mcp.model.conversation import Call, Step, fingerprint
+from hermes_mcp.model.conversation import Call, Step, fingerprint, once_per_step
 from hermes_mcp.model.versions import Coverage, Source, Version
 
 _OPENING_STEPS = 64
@@ -58,6 +58,7 @@ class Position:
         return self.offset + position + 1
 
 
+@once_per_step
 def hash_step(step: Step) -> str:
     """Hash a step, ignoring what callers and providers change: thinking, cache marks, the order of keys."""
     parts: list[str] = [step.role]

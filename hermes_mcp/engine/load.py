@@ -6,19 +6,24 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from hermes_mcp.engine.lineage import Position, hash_step, locate
+from hermes_mcp.engine.readings import Resent
 from hermes_mcp.engine.request import CompactMessages, CompressRequest, Request, SaveNotes
+from hermes_mcp.engine.sizes import Size, measure_message
 from hermes_mcp.engine.stubs import find_stub_refs, restore_step
 from hermes_mcp.errors import InputError, NotFoundError
-from hermes_mcp.events.log import Events
+from hermes_mcp.events.log import classify_step
 from hermes_mcp.formats import ParsedMessages, parse_messages
 from hermes_mcp.formats.base import MessageCounter
 from hermes_mcp.formats.polls import mark_polls
-from hermes_mcp.model.conversation import REF_PATTERN, Step, make_passage, make_ref
+from hermes_mcp.model.conversation import REF_PATTERN, Step, make_passage, make_ref, once_per_step
 from hermes_mcp.model.memory import Memory, StepOutline, list_refs, rebuild_step
 from hermes_mcp.model.versions import Marker, Version, make_session_id, read_marker
 from hermes_mcp.store.protocol import Session, Store, explain_unknown_session
 from hermes_mcp.summarizers.notes import absorb_summary
 from hermes_mcp.text.tokens import TokenCounter
+
+_FEW_CHARS = 20_000
+"""To count so many takes no longer than to look them up, or to start a thread."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,8 +36,8 @@ class History:
     """The steps that may be summarized: no fixed step, and no summary that the store knows."""
     counter: TokenCounter
     message_counter: MessageCounter
-    costs: list[int]
-    """The tokens of each message, as it was sent."""
+    sizes: Sequence[Size]
+    """Of each message, as it was sent."""
     already_pruned: list[int]
     """The tokens that stubs have already taken out of each step."""
     included: Version | None
@@ -43,9 +48,10 @@ class History:
     """A new summary must replace at least this many steps, because an old one is among them."""
     mentioned: frozenset[str]
     """The refs that stubs and unknown summaries point to."""
-    events: Events = field(default_factory=Events)
-    descriptions: dict[int, str] = field(default_factory=dict)
-    """What stubs and excerpts say of each result, by its identity, once that has been worked out."""
+
+    @cached_property
+    def costs(self) -> list[int]:
+        return [size.tokens for size in self.sizes]
 
     @cached_property
     def tokens(self) -> int:
@@ -68,13 +74,15 @@ class History:
 
 @dataclass(frozen=True, kw_only=True)
 class State:
-    """All that the store knows and a later stage may need. Pruning needs only the first four."""
+    """All that the store knows and a later stage may need. Pruning needs only the first five."""
 
     session_id: str
     is_named: bool
     """The id came from the caller, a summary or the host, so a later call can be expected."""
     session: Session
     position: Position
+    damaged: Collection[str] = frozenset()
+    """The history's originals that the session holds, but not sound. Only pruning looks for them here."""
     memory: Memory = field(default_factory=Memory)
     """The parent version's."""
     pins: tuple[str, ...] = ()
@@ -88,7 +96,8 @@ class State:
 
 
 def load(request: Request, store: Store) -> tuple[History, State]:
-    sent = parse_messages(request.messages, request.format)
+    resent = Resent(request, store.owner)
+    sent = parse_messages(request.messages, request.format, resent.earlier.sent, resent.unchanged)
     markers = _find_markers(sent.steps) if request.source == "messages" else {}
     named = (
         request.session_id
@@ -100,7 +109,8 @@ def load(request: Request, store: Store) -> tuple[History, State]:
     session = store.read_session(named) if named else Session()
     summaries = {ref: _find_version(marker, named, session) for ref, marker in markers.items()}
     reach = session.refs if request.is_confined else None
-    history = _load_history(sent, summaries, TokenCounter(request.settings.token_scale), store, reach)
+    history = _load_history(sent, resent, summaries, store, reach)
+    resent.keep(sent, history.sizes)
     call = (str(request.budgets), request.focus) if isinstance(request, CompressRequest) else ()
     state = State(
         session_id=named or make_session_id("s"),
@@ -111,6 +121,9 @@ def load(request: Request, store: Store) -> tuple[History, State]:
     if isinstance(request, CompressRequest):
         _check_session(request, state)
         state = _load_versions(request, history, state, store)
+    elif not request.dry_run:
+        refs = {passage.ref for step in history.steps for passage in step.passages}
+        state = replace(state, damaged=store.find_damaged(refs.intersection(session.refs)))
     return history, state
 
 
@@ -126,8 +139,8 @@ def _find_version(marker: Marker, session_id: str | None, session: Session) -> V
 
 def _load_history(
     sent: ParsedMessages,
+    resent: Resent,
     summaries: Mapping[str, Version | None],
-    counter: TokenCounter,
     store: Store,
     reach: Collection[str] | None,
 ) -> History:
@@ -139,28 +152,38 @@ def _load_history(
     unknown = frozenset(summaries.keys() - known.keys())
     steps = [step for step in sent.steps if step.role != "fixed"]
     steps, first_cut = _drop_summaries(steps, summaries, known) if summaries else (steps, 0)
-    stubbed = set(find_stub_refs(steps))
+    stubbed = {ref for step in steps for ref in find_stub_refs(step)}
     originals = store.read_texts(stubbed if reach is None else stubbed.intersection(reach))
     restored = [restore_step(step, originals) for step in steps] if stubbed else steps
+    counter = resent.earlier.counter
     _count_ahead(restored, counter, store)
-    message_counter = MessageCounter(sent.format, counter)
+    is_read_alike = resent.earlier.sent is not None and resent.earlier.sent.format is sent.format
+    sizes = list(resent.earlier.sizes[: resent.unchanged if is_read_alike else 0])
+    costs = zip([size.tokens for size in sizes], sent.messages, strict=False)
+    message_counter = MessageCounter(sent.format, counter, costs)
+    for index in range(len(sizes), len(sent.messages)):
+        sizes.append(measure_message(sent.messages[index], sent.passages[index], message_counter))
     pointing = [*originals.values(), *(p.text for step in steps for p in step.passages if p.ref in unknown)]
-    pointing += [
-        result.text for step in steps for result in step.results if result.media_count > len(result.media)
-    ]
+    pointing += [text for step in steps for text in _list_results_without_media(step)]
     mentioned = frozenset(stubbed.union(*(re.findall(REF_PATTERN, text) for text in pointing)))
     return History(
         sent=sent,
         steps=mark_polls(restored),
         counter=counter,
         message_counter=message_counter,
-        costs=[message_counter.count(message) for message in sent.messages],
+        sizes=sizes,
         already_pruned=[_count_saving(*pair, counter) for pair in zip(steps, restored, strict=True)],
         included=next(reversed(known.values()), None),
         unknown_summaries=unknown,
         first_cut=first_cut,
         mentioned=mentioned if reach is None else mentioned.intersection(reach),
     )
+
+
+@once_per_step
+def _list_results_without_media(step: Step) -> Sequence[str]:
+    """List the results that name images which they no longer hold."""
+    return tuple(result.text for result in step.results if result.media_count > len(result.media))
 
 
 def _drop_summaries(
@@ -171,7 +194,9 @@ def _drop_summaries(
     first_cut = 0
     for step in steps:
         rest = tuple(passage for passage in step.passages if passage.ref not in known)
-        if rest or not step.passages:
+        if len(rest) == len(step.passages):
+            kept.append(step)
+        elif rest:
             kept.append(replace(step, passages=rest))
         if any(passage.ref in summaries for passage in step.passages):
             first_cut = len(kept)
@@ -179,14 +204,19 @@ def _drop_summaries(
 
 
 def _count_ahead(steps: Sequence[Step], counter: TokenCounter, store: Store) -> None:
-    """Count every passage, from the archive where it can, so that a resent history is not tokenized again."""
-    passages = [passage for step in steps for passage in step.passages if passage.kind != "media"]
+    """Count every new passage, from the archive where it can, so that no process tokenizes it again."""
+    passages = [p for step in steps for p in step.passages if p.kind != "media" and p.as_sent not in counter]
+    if sum(len(passage.as_sent) for passage in passages) < _FEW_CHARS:
+        return
     # The same arguments can be encoded in many ways, each with a count of its own.
     wires = {(p.ref if p.as_sent is p.text else make_ref(p.as_sent)): p.as_sent for p in passages}
     for ref, tokens in store.read_token_counts({passage.ref for passage in passages}).items():
         if ref in wires:
             counter.remember(wires.pop(ref), tokens)
-    counter.count_ahead(wires.values())
+    if sum(map(len, wires.values())) >= _FEW_CHARS:
+        with counter.count_meanwhile(wires.values()):
+            for step in steps:  # the summary or the report will need it
+                classify_step(step)
 
 
 def _count_saving(sent: Step, restored: Step, counter: TokenCounter) -> int:

@@ -1,6 +1,6 @@
 """The edits that put stubs in place of results, images and long arguments."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +13,7 @@ from hermes_mcp.engine.stubs import (
     write_result_stub,
     write_words_stub,
 )
+from hermes_mcp.events.log import find_event
 from hermes_mcp.formats.base import to_text
 from hermes_mcp.model.conversation import Call, Passage, Result, Step, make_passage
 
@@ -29,27 +30,24 @@ class Pruner:
 
     def make_stubs(self, steps: Iterable[Step]) -> list[Edit]:
         """Replace results, the person's pictures and, if asked, long arguments."""
-        kept = {tool.lower() for tool in self.keep_tools}
+        kept = frozenset(tool.lower() for tool in self.keep_tools)
+        key = "stubs", kept, self.prune_arguments
         edits: list[Edit] = []
         for step in steps:
-            for found, call in step.walk_passages():
-                if call and _is_one_of(call, kept):
-                    continue
-                if isinstance(found, Result):
-                    edits += self._stub_result(call, found)
-                elif found.kind == "media":
-                    edits += self.stub_media(found, write_media_stub(found))
-                elif self.prune_arguments and isinstance(found, Call):
-                    edits += self._stub_arguments(found)
+            if (stubs := step.derived.get(key)) is None:
+                stubs = list(self._stub_step(step, kept))
+                # Any other value becomes part of a message that the caller may change.
+                if all(isinstance(stub.value, str) for stub in stubs):
+                    step.derived[key] = stubs
+            edits += stubs
         return edits
 
-    def describe(self, call: Call | None, result: Result) -> str:
+    def describe(self, step: Step, call: Call | None, result: Result) -> str:
         """Describe a result for its stub or its excerpt, once however many layouts are tried."""
-        known = self.history.descriptions
-        if id(result) not in known:
-            event = self.history.events.read(call, result)
-            known[id(result)] = describe_result(call, event, self.history.counter.count_with_media(result))
-        return known[id(result)]
+        if (key := ("description", id(result))) not in step.derived:
+            tokens = self.history.counter.count_with_media(result)
+            step.derived[key] = describe_result(call, find_event(step, call, result), tokens)
+        return str(step.derived[key])
 
     def count_result(self, result: Result) -> int:
         """Count, unscaled, what a stub would replace of a result as it was sent."""
@@ -87,11 +85,22 @@ class Pruner:
                 edits.append(Edit(passage.place, value, "assistant", stub))
         return edits
 
-    def _stub_result(self, call: Call | None, result: Result) -> list[Edit]:
+    def _stub_step(self, step: Step, kept: Collection[str]) -> Iterator[Edit]:
+        for found, call in step.walk_passages():
+            if call and _is_one_of(call, kept):
+                continue
+            if isinstance(found, Result):
+                yield from self._stub_result(step, call, found)
+            elif found.kind == "media":
+                yield from self.stub_media(found, write_media_stub(found))
+            elif self.prune_arguments and isinstance(found, Call):
+                yield from self._stub_arguments(found)
+
+    def _stub_result(self, step: Step, call: Call | None, result: Result) -> list[Edit]:
         # What says that a job is running also names the job.
         if not result.place or result.typed or result.is_running:
             return []
-        return self.replace_result(result, write_result_stub(result, self.describe(call, result)))
+        return self.replace_result(result, write_result_stub(result, self.describe(step, call, result)))
 
     def _stub_arguments(self, call: Call) -> list[Edit]:
         if not call.place or len(call.text) < _LONG_ARGUMENT_CHARS:

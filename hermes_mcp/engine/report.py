@@ -1,27 +1,19 @@
 """The report in each result: where the tokens were, where they are, and what is now only recallable."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from hermes_mcp.engine.load import History
-from hermes_mcp.engine.rewrite import Rewritten
+from hermes_mcp.engine.rewrite import Origin, Rewritten, Source
+from hermes_mcp.engine.sizes import KINDS, sum_by_kind
+from hermes_mcp.events.log import follow_events
 from hermes_mcp.formats import read_messages
-from hermes_mcp.model.conversation import Kind, Message, Step
+from hermes_mcp.model.conversation import Kind, Step
 from hermes_mcp.model.memory import Ledger
 from hermes_mcp.model.versions import Shown
 from hermes_mcp.results import Report, Retention
-from hermes_mcp.summary.files import update_files
+from hermes_mcp.summary.files import count_files
 
-_KINDS: dict[Kind, str] = {
-    "system": "system",
-    "user": "user",
-    "assistant": "assistant",
-    "thinking": "thinking",
-    "call": "tool_calls",
-    "result": "tool_results",
-    "media": "media",
-    "summary": "summary",
-}
+_NAMES: Mapping[Kind, str] = {"call": "tool_calls", "result": "tool_results"}
 
 
 def make_report(
@@ -29,39 +21,50 @@ def make_report(
 ) -> Report:
     """Report on the `kept` steps, and on the summarized ones by their `ledger` and what of it is `shown`."""
     # Stubs keep paths and error lines, so a pruned step counts as kept.
-    events = list(history.events.follow(enumerate(kept)))
-    all_files = update_files(ledger.files, events)
-    files = update_files((), events) if ledger.files else all_files
-    files_in_context = max(len(files), shown.files + len(all_files) - len(ledger.files))
+    events = list(follow_events(enumerate(kept)))
+    paths = [path for _, event in events for path, _ in event.touches]
+    all_files = count_files(paths, ledger.files)
+    files = count_files(paths) if ledger.files else all_files
+    files_in_context = max(files, shown.files + all_files - len(ledger.files))
     errors = {event.error for _, event in events if event.outcome == "failed"} - {""}
-    typed = sum(bool(passage.typed) for step in kept for passage in step.passages)
-    sizes = (
-        (p.kind, history.counter.count_passage(p)) for passages in history.sent.passages for p in passages
-    )
-    before = after = _sum_by_kind(history, sizes, history.sent.messages, history.tokens)
+    typed = sum(1 for step in kept for passage in step.passages if passage.typed)
+    before = after = _name_sums(history, [size.by_kind for size in history.sizes], history.tokens)
     if rewritten:
-        after = _sum_by_kind(history, _measure(history, rewritten), rewritten.messages, rewritten.tokens)
+        after = _name_sums(history, _measure(history, rewritten), rewritten.tokens)
     return Report(
         tokens_before=before,
         tokens_after=after,
         user_messages=Retention(
             shown.user_messages + typed, max(0, ledger.user_messages - shown.user_messages)
         ),
-        files=Retention(files_in_context, len(all_files) - files_in_context),
+        files=Retention(files_in_context, all_files - files_in_context),
         errors=Retention(shown.errors + len(errors), max(0, ledger.errors - shown.errors)),
     )
 
 
-def _measure(history: History, rewritten: Rewritten) -> Iterator[tuple[Kind, int]]:
-    """Yield the kind and size of each passage of a new history, from the sent ones and their edits."""
+def _measure(history: History, rewritten: Rewritten) -> list[Sequence[int]]:
+    """Measure a new history by kind, from the sent messages and their edits."""
+    counter, fmt, origins = history.counter, history.sent.format, rewritten.origins
+    if origins is None or any(edit.kind == "user" and len(edit.place) > 3 for edit in rewritten.edits):
+        read = read_messages(rewritten.messages, fmt).passages
+        whole, sizes = [], [(p.kind, counter.count_passage(p)) for passages in read for p in passages]
+        sealed = sum(map(fmt.count_sealed_thinking, rewritten.messages))
+    else:
+        sources = rewritten.sources or [Source(at, is_edited=False) for at in range(len(origins))]
+        same = {at for at, is_edited in sources if at is not None and not is_edited}
+        whole = [history.sizes[at].by_kind for at in same]
+        sizes = list(_measure_edited(history, rewritten, (at for at in origins if at not in same)))
+        pairs = zip(rewritten.messages, sources, strict=True)
+        sealed = sum(fmt.count_sealed_thinking(message) for message, source in pairs if source.is_edited)
+    return [*whole, sum_by_kind([*sizes, ("thinking", sealed)])]
+
+
+def _measure_edited(
+    history: History, rewritten: Rewritten, origins: Iterable[Origin]
+) -> Iterator[tuple[Kind, int]]:
+    """Yield the kind and size of each passage of the messages that were written or edited."""
     counter, edits = history.counter, {edit.place: edit for edit in rewritten.edits}
-    if rewritten.origins is None or any(
-        edit.kind == "user" and len(edit.place) > 3 for edit in rewritten.edits
-    ):
-        for passages in read_messages(rewritten.messages, history.sent.format).passages:
-            yield from ((passage.kind, counter.count_passage(passage)) for passage in passages)
-        return
-    for origin in rewritten.origins:
+    for origin in origins:
         if not isinstance(origin, int):
             yield origin[0], counter.count_unscaled(origin[1])
             continue
@@ -77,16 +80,10 @@ def _measure(history: History, rewritten: Rewritten) -> Iterator[tuple[Kind, int
                 yield passage.kind, counter.count_passage(passage)
 
 
-def _sum_by_kind(
-    history: History, sizes: Iterable[tuple[Kind, int]], messages: Sequence[Message], total: int
-) -> dict[str, int]:
+def _name_sums(history: History, sizes: Sequence[Sequence[int]], total: int) -> dict[str, int]:
     """Add up sizes under the report's names. `other` is the rest: a host's own text, ids and framing."""
-    counts = Counter(dict.fromkeys(_KINDS.values(), 0))
-    for kind, tokens in sizes:
-        if kind in _KINDS:
-            counts[_KINDS[kind]] += tokens
-    counts["thinking"] += sum(map(history.sent.format.count_sealed_thinking, messages))
-    scaled = {kind: int(tokens * history.counter.scale) for kind, tokens in counts.items()}
+    sums = zip(KINDS, map(sum, zip(sum_by_kind(()), *sizes, strict=True)), strict=True)
+    scaled = {_NAMES.get(kind, kind): int(tokens * history.counter.scale) for kind, tokens in sums}
     rest = total - sum(scaled.values())
     scaled[max(scaled, key=scaled.__getitem__)] += min(rest, 0)  # a block's JSON counts more than its values
     return {**scaled, "other": max(rest, 0)}

@@ -88,6 +88,8 @@ class Request:
     archives_all: bool
     """Originals that stay in the context are stored too."""
     settings: CompactionSettings
+    cache_bytes: int
+    """How much the process may keep of the histories that it has read."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -152,6 +154,7 @@ def parse_compress(
         "dry_run": bool(arguments.get("dry_run")),
         "archives_all": settings.store.archive == "everything",
         "settings": settings.compaction,
+        "cache_bytes": settings.limits.cache_mb * 2**20,
         "budgets": Budgets(
             _choose_tail(arguments.get("tail_tokens"), settings),
             arguments.get("summary_tokens"),
@@ -206,6 +209,7 @@ def parse_prune(arguments: PruneArguments, settings: Settings, caller: Caller) -
         dry_run=bool(arguments.get("dry_run")),
         archives_all=settings.store.archive == "everything",
         settings=settings.compaction,
+        cache_bytes=settings.limits.cache_mb * 2**20,
         tail_tokens=_choose_tail(arguments.get("tail_tokens"), settings),
         keep_tools=[*settings.compaction.keep_tools, *(arguments.get("keep_tools") or ())],
         min_saving_tokens=arguments.get("min_saving_tokens") or 0,

@@ -220,7 +220,11 @@ def _strip_thinking(
     kept: list[_Entry] = []
     for message, origin in entries:
         new: Message | None = message
-        if isinstance(origin, int) and origin in unsigned:
+        if (
+            isinstance(origin, int)
+            and origin in unsigned
+            and history.sizes[origin].without_thinking is not None
+        ):
             new = history.sent.format.strip_thinking(message)
             stripped.update([origin] if new is not message else [])
         kept += [] if new is None else [(new, origin)]

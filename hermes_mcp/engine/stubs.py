@@ -1,14 +1,23 @@
 """The short texts that stand in for originals, and seeing through them when they come back."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from hermes_mcp.events.calls import describe_call, find_target
 from hermes_mcp.events.event import ToolEvent, read_event
 from hermes_mcp.formats.passages import flatten
 from hermes_mcp.formats.speakers import read_user_text
-from hermes_mcp.model.conversation import REF_PATTERN, Call, Passage, Result, Step, join_fields, make_ref
+from hermes_mcp.model.conversation import (
+    REF_PATTERN,
+    Call,
+    Passage,
+    Result,
+    Step,
+    join_fields,
+    make_ref,
+    once_per_step,
+)
 from hermes_mcp.summary.words import describe_relayed
 from hermes_mcp.text.json_text import decode_json
 from hermes_mcp.text.language import clip
@@ -101,21 +110,27 @@ def _find_stand_in(passage: Passage) -> re.Match[str] | None:
     return found if found and (found.re is _EXCERPT or may_be_stub) else None
 
 
-def find_stub_refs(steps: Sequence[Step]) -> Iterator[str]:
-    for step in steps:
-        for passage in step.passages:
-            if isinstance(passage, Call):
-                yield from (
-                    found[1] for value in passage.fields.values() if (found := _match_stand_in(value))
-                )
-            elif found := _find_stand_in(passage):
-                yield found[1]
+@once_per_step
+def find_stub_refs(step: Step) -> Sequence[str]:
+    found: list[re.Match[str] | None] = []
+    for passage in step.passages:
+        if isinstance(passage, Call):
+            found += map(_match_stand_in, passage.fields.values())
+        else:
+            found.append(_find_stand_in(passage))
+    return tuple(match[1] for match in found if match)
 
 
 def restore_step(step: Step, originals: Mapping[str, str]) -> Step:
     """Return the step as it was before pruning. What was restored has no place: it cannot be pruned again."""
-    passages = tuple(_restore_passage(passage, originals) for passage in step.passages)
-    return replace(step, passages=passages)
+    if not (refs := find_stub_refs(step)):
+        return step
+    # A ref has only one text, so what matters is which of them are stored.
+    if (key := ("restored", *map(originals.__contains__, refs))) not in step.derived:
+        passages = tuple(_restore_passage(passage, originals) for passage in step.passages)
+        step.derived[key] = replace(step, passages=passages)
+    restored: Step = step.derived[key]
+    return restored
 
 
 def _restore_passage(passage: Passage, originals: Mapping[str, str]) -> Passage:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from hermes_mcp.engine.update import Update
 from hermes_mcp.errors import SummarizerError
-from hermes_mcp.events.log import Logged
+from hermes_mcp.events.log import Logged, follow_events
 from hermes_mcp.model.conversation import Step
 from hermes_mcp.model.memory import Backlog, Ledger, Memory, make_outline, trim_narrative
 from hermes_mcp.model.versions import read_marker
@@ -81,7 +81,7 @@ def _read_steps(update: Update) -> tuple[Memory, Assignment]:
     steps, previous = [redact_step(step) for step in update.steps], update.memory.narrative
     tail = [redact_step(step) for step in update.tail] if steps and not update.notes else []
     numbered = list(enumerate([*steps, *tail], update.first_step))
-    events = list(update.events.follow(numbered, previous.present.jobs.values() if previous.present else ()))
+    events = list(follow_events(numbered, previous.present.jobs.values() if previous.present else ()))
     dates = date_steps(numbered, update.memory.ledger.date or update.system_date)
     summarized = [logged for logged in events if logged[0] < update.first_step + len(steps)]
     ledger = _update_ledger(update.memory.ledger, numbered[: len(steps)], summarized, dates)

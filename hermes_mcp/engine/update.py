@@ -10,7 +10,6 @@ from hermes_mcp.engine.load import History, State
 from hermes_mcp.engine.request import CompactMessages, CompressRequest, SaveLog
 from hermes_mcp.engine.rewrite import Layout, rewrite
 from hermes_mcp.errors import InputError
-from hermes_mcp.events.log import Events
 from hermes_mcp.model.conversation import Step, fingerprint
 from hermes_mcp.model.memory import Memory, change_pins, make_outline
 from hermes_mcp.model.versions import Coverage, Edge, Method, Version
@@ -61,7 +60,6 @@ class Update:
     asks_model: bool
     latest_request: str
     focus: str
-    events: Events
     system_date: str
     """The date that the system prompt gives, for a conversation that gives none itself."""
     tail: Sequence[Step]
@@ -136,7 +134,6 @@ def plan_update(
         asks_model=has_work and method == "model" and not request.dry_run,
         latest_request="" if latest is None else history.steps[latest].request,
         focus=request.focus,
-        events=history.events,
         system_date=find_told_date(history.sent.steps[0].join_texts("system")) if history.sent.steps else "",
         tail=history.steps[cut:] if layout else (),
         repeated=_find_repeated(history, layout) if layout and isinstance(request, CompactMessages) else "",

@@ -1,14 +1,14 @@
 """The events of a run of steps, in which a poll joins the call that started its job."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from hermes_mcp.events.calls import find_argument, find_command_line
 from hermes_mcp.events.event import ToolEvent, judge_event, read_event
 from hermes_mcp.events.outcomes import read_status
 from hermes_mcp.events.output import ERROR_CHARS, extract_opening
-from hermes_mcp.model.conversation import Call, Passage, Result, Step
+from hermes_mcp.model.conversation import Call, Passage, Result, Step, once_per_step
 from hermes_mcp.model.present import Job
 
 Logged = tuple[int, ToolEvent]
@@ -22,37 +22,34 @@ _NOTICE_OPENING = re.compile(r"<[\w-]*notification>|\[(?:IMPORTANT|SYSTEM): Back
 _END = re.compile(r"exited|completed|failed|killed|terminated|stopped")
 
 
-class Events:
-    """Classifies each call of a history once, however many stubs, layouts and reports ask for it."""
+@once_per_step
+def classify_step(step: Step) -> Mapping[tuple[int, int], ToolEvent]:
+    """Classify each call of a step, by its identity and its result's, however many stubs and reports ask."""
+    return {(id(call), id(result)): read_event(call, result) for call, result in step.pair_calls()}
 
-    def __init__(self) -> None:
-        self._known: dict[tuple[int, int], ToolEvent] = {}
 
-    def read(self, call: Call | None, result: Result | None) -> ToolEvent:
-        call = call or _NO_CALL
-        key = id(call), id(result)  # the event holds both, so neither identity is reused
-        if key not in self._known:
-            self._known[key] = read_event(call, result)
-        return self._known[key]
+def find_event(step: Step, call: Call | None, result: Result) -> ToolEvent:
+    """Find the event of any result in a step, also of an orphan or of a call's earlier result."""
+    return classify_step(step).get((id(call), id(result))) or read_event(call or _NO_CALL, result)
 
-    def follow(self, steps: Iterable[tuple[int, Step]], running: Iterable[Job] = ()) -> Iterator[Logged]:
-        """Yield the steps' events. A poll, or a host's notice, that ends a job is its starter's outcome."""
-        jobs = {job.handle: read_event(_restore_call(job), None) for job in running}
-        for number, step in steps:
-            for call, result in step.pair_calls():
-                event = self.read(call, result)
-                if event.kind in ("poll", "stop") and event.job in jobs:
-                    event = _join(jobs[event.job], event)
-                elif jobs and event.kind in ("lookup", "effect") and event.outcome != "running":
-                    event = _end_service_job(event, jobs)
-                if event.outcome == "running" and event.job:
-                    jobs.setdefault(event.job, event)
-                elif event.result and event.kind not in ("poll", "stop"):
-                    jobs.pop(event.job, None)
-                yield number, event
-            for passage in step.passages if jobs else ():
-                if passage.kind == "host":
-                    yield from ((number, event) for event in _read_notice(passage, jobs))
+
+def follow_events(steps: Iterable[tuple[int, Step]], running: Iterable[Job] = ()) -> Iterator[Logged]:
+    """Yield the steps' events. A poll, or a host's notice, that ends a job is its starter's outcome."""
+    jobs = {job.handle: read_event(_restore_call(job), None) for job in running}
+    for number, step in steps:
+        for event in classify_step(step).values() if step.calls else ():
+            if event.kind in ("poll", "stop") and event.job in jobs:
+                event = _join(jobs[event.job], event)
+            elif jobs and event.kind in ("lookup", "effect") and event.outcome != "running":
+                event = _end_service_job(event, jobs)
+            if event.outcome == "running" and event.job:
+                jobs.setdefault(event.job, event)
+            elif event.result and event.kind not in ("poll", "stop"):
+                jobs.pop(event.job, None)
+            yield number, event
+        for passage in step.passages if jobs else ():
+            if passage.kind == "host":
+                yield from ((number, event) for event in _read_notice(passage, jobs))
 
 
 def make_job(number: int, event: ToolEvent) -> Job:

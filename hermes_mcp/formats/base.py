@@ -225,16 +225,16 @@ class ReadTexts:
 class MessageCounter:
     """Counts whole messages of one format, each of them once."""
 
-    def __init__(self, fmt: Format, counter: TokenCounter) -> None:
-        self._fmt, self._counter = fmt, counter
-        self._known: dict[int, tuple[int, Message]] = {}
+    def __init__(self, fmt: Format, counter: TokenCounter, known: Iterable[tuple[int, Message]] = ()) -> None:
+        self.format, self.texts = fmt, counter
+        self._known = {id(pair[1]): pair for pair in known}
         """By identity. The message is held so that no other can take its id."""
 
     def count(self, message: Message) -> int:
         known = self._known.get(id(message))
         if known is None:
-            unscaled = _MESSAGE_OVERHEAD + self._fmt.count(message, self._counter)
-            known = self._known[id(message)] = math.ceil(unscaled * self._counter.scale), message
+            unscaled = _MESSAGE_OVERHEAD + self.format.count(message, self.texts)
+            known = self._known[id(message)] = math.ceil(unscaled * self.texts.scale), message
         return known[0]
 
     def count_all(self, messages: Iterable[Message]) -> int:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import groupby
 
 from hermes_mcp.events.known import list_names
-from hermes_mcp.model.conversation import Step
+from hermes_mcp.model.conversation import Step, once_per_step
 from hermes_mcp.text.language import find_cues, split_words
 
 _POLL_CHARS, _LEAST_WORDS = 2_000, 5
@@ -26,20 +26,28 @@ def mark_polls(steps: Sequence[Step]) -> list[Step]:
 
 
 def _find_polls(steps: Sequence[Step]) -> Iterator[int]:
-    asked = [at for at, step in enumerate(steps) if step.role == "user" and step.request]
+    asked = [at for at, step in enumerate(steps) if step.role == "user" and _find_template(step) is not None]
     ends = dict(zip(asked, [*asked[1:], len(steps)], strict=False))
-    for template, run in groupby(asked, lambda at: _TIME.sub("", steps[at].request[: _POLL_CHARS + 1])):
+    for template, run in groupby(asked, lambda at: _find_template(steps[at]) or ""):
         positions = list(run)
         if len(template) > _POLL_CHARS or (
             len(positions) < 2 and "_" not in template and "[" not in template
         ):
             continue
-        replies = [
-            _TIME.sub("", steps[ends[at] - 1].join_texts("assistant")[:_POLL_CHARS]).strip()
-            for at in positions
-        ]
+        replies = [_read_reply(steps[ends[at] - 1]) for at in positions]
         if _are_polls(template, {steps[at].request for at in positions}, replies):
             yield from positions
+
+
+@once_per_step
+def _find_template(step: Step) -> str | None:
+    """Find a step's request without its times of day, if it has one."""
+    return _TIME.sub("", step.request[: _POLL_CHARS + 1]) if step.request else None
+
+
+@once_per_step
+def _read_reply(step: Step) -> str:
+    return _TIME.sub("", step.join_texts("assistant")[:_POLL_CHARS]).strip()
 
 
 def _are_polls(template: str, texts: set[str], replies: list[str]) -> bool:
@@ -47,8 +55,8 @@ def _are_polls(template: str, texts: set[str], replies: list[str]) -> bool:
     codes = [reply for reply in replies if reply.isupper() and " " not in reply and reply in template]
     if len(codes) > 1 or not set(codes).isdisjoint(list_names("hosts", "quiet_replies")):
         return True  # it names the word that means "nothing to report", and gets it
-    if len(split_words(template)) < _LEAST_WORDS or len(set(replies)) > max(1, len(replies) // 2):
+    if len(replies) < _LEAST_STAMPED or len(set(replies)) > max(1, len(replies) // 2):
         return False
-    if len(texts) > 1:
-        return len(replies) >= _LEAST_STAMPED
-    return len(replies) >= _LEAST_SAME and "rule" not in find_cues(template)
+    if len(split_words(template)) < _LEAST_WORDS:
+        return False
+    return len(texts) > 1 or (len(replies) >= _LEAST_SAME and "rule" not in find_cues(template))

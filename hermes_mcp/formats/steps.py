@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict, deque
+from copy import copy
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal
 
 from hermes_mcp.formats.ties import Ties
@@ -18,8 +20,8 @@ class StepBuilder:
     in a later step, which is then tied to the call's and has a copy of the call.
     """
 
-    def __init__(self, size: int) -> None:
-        self.passages: list[list[Passage]] = [[] for _ in range(size)]
+    def __init__(self) -> None:
+        self.passages: list[list[Passage]] = []
         """What was read from each message."""
         self.ties = Ties()
         self._steps: list[_OpenStep] = []
@@ -29,6 +31,20 @@ class StepBuilder:
         self._orphans: list[int] = []
         self._callers: dict[str, int] = {}
         """A call's id, to the position of the last step that made it."""
+
+    def fork(self) -> StepBuilder:
+        """Return a builder that reads on from here, and leaves this one as it is.
+
+        The two share the steps that no later message can change.
+        """
+        fork = copy(self)
+        fork.passages, fork.ties = [*self.passages], self.ties.fork()
+        fork._orphans, fork._callers = [*self._orphans], {**self._callers}
+        unfinished = (self._reply, self._signed, *self._steps[-1:], *(s for s in self._steps if s.unanswered))
+        copies = {step: step.fork() for step in unfinished if step}
+        fork._steps = list(map(copies.get, self._steps, self._steps))
+        fork._reply, fork._signed = self._reply and copies[self._reply], self._signed and copies[self._signed]
+        return fork
 
     def add(self, role: Literal["user", "fixed"], index: int, passages: list[Passage]) -> None:
         """Add a user message, or a `fixed` one such as a system prompt, as a step of its own."""
@@ -123,20 +139,23 @@ class StepBuilder:
         step.has_results = True
 
     def build_steps(self) -> list[Step]:
-        """Return the steps. A reply of thinking alone joins the one before, since an edit removes it."""
+        """Return the steps, which ends the reading. One that a fork has built too is the same object."""
         if self._signed and self._signed.calls:  # their results must be able to shrink, so it is only carried
             self._signed.role, self.ties.leader = "assistant", self._signed.messages[0]
             self.ties.hold("compaction", "", (self.ties.leader,))
-        steps: list[_OpenStep] = []
+        steps: list[Step] = []
+        thoughts: defaultdict[int, list[Step]] = defaultdict(list)
         for step in self._steps:
-            only_thinks = step.role == "assistant" and all(
-                found.kind == "thinking" for found in step.passages
-            )
-            if not (only_thinks and steps and steps[-1].role != "fixed"):
-                steps.append(_OpenStep(step.role))
-            steps[-1].passages += step.passages
-            steps[-1].messages += step.messages
-        return [Step(step.role, tuple(step.passages), tuple(step.messages)) for step in steps]
+            built, only_thinks = step.built
+            if only_thinks and steps and steps[-1].role != "fixed":  # an edit removes it
+                thoughts[len(steps) - 1].append(built)
+            else:
+                steps.append(built)
+        for position, later in thoughts.items():
+            parts = [steps[position], *later]
+            passages = tuple(passage for part in parts for passage in part.passages)
+            steps[position] = Step(parts[0].role, passages, tuple(at for p in parts for at in p.messages))
+        return steps
 
     def list_faults(self) -> list[Notice]:
         aborted = [step.messages[0] for step in self._steps[:-1] if step.unanswered]
@@ -203,13 +222,15 @@ class StepBuilder:
         first, later = self._steps[start], self._steps[start + 1 :]
         self._steps[start + 1 :] = [step for step in later if step.role != "assistant"]
         self._reply = first
+        if self._steps[-1] not in (first, self._signed):  # a fork may share it, and it can change again
+            self._steps[-1] = self._steps[-1].fork()
         for step in later:
             if step.role == "assistant":
                 first.absorb(step)
                 self._callers.update((step.calls[position].id, start) for position in step.unanswered)
 
 
-@dataclass
+@dataclass(eq=False)
 class _OpenStep:
     role: Literal["user", "assistant", "fixed"]
     messages: list[int] = field(default_factory=list)
@@ -222,6 +243,23 @@ class _OpenStep:
     """Where each call is in `calls`, by its identity."""
     has_results: bool = False
     hides_calls: bool = False
+
+    @cached_property
+    def built(self) -> tuple[Step, bool]:
+        """The finished step, and whether it is a reply of thinking alone."""
+        only_thinks = self.role == "assistant" and all(found.kind == "thinking" for found in self.passages)
+        return Step(self.role, tuple(self.passages), tuple(self.messages)), only_thinks
+
+    def fork(self) -> _OpenStep:
+        return replace(
+            self,
+            messages=[*self.messages],
+            passages=[*self.passages],
+            calls=[*self.calls],
+            unanswered={**self.unanswered},
+            queues=defaultdict(deque, {key: queue.copy() for key, queue in self.queues.items()}),
+            positions={**self.positions},
+        )
 
     def add_call(self, call: Call) -> None:
         self.positions[id(call)] = len(self.calls)

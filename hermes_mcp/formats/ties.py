@@ -1,6 +1,8 @@
 """What binds a history's messages beyond their steps: late results, programs, and standing state."""
 
+from copy import copy
 from dataclasses import dataclass
+from typing import Self
 
 from hermes_mcp.model.conversation import Call, Place, Result
 
@@ -47,6 +49,15 @@ class Ties:
         self._open: set[str] = set()
         self._open_in_turn: set[str] = set()
         self._until_user: list[Hold] = []
+
+    def fork(self) -> Self:
+        """Return a copy, of which nothing changes when the other does."""
+        fork, holds = copy(self), {id(hold): Hold(hold.place, hold.until) for hold in self.holds}
+        fork.ties, fork.holds, fork.detachable = [*self.ties], [*holds.values()], [*self.detachable]
+        fork._current = {key: holds[id(hold)] for key, hold in self._current.items()}
+        fork._until_user = [holds[id(hold)] for hold in self._until_user]
+        fork._made, fork._open, fork._open_in_turn = {**self._made}, {*self._open}, {*self._open_in_turn}
+        return fork
 
     def hold(self, kind: str, name: str, place: Place) -> None:
         """Keep what lies at `place` until the same kind and name is released, or is held elsewhere."""

@@ -3,9 +3,10 @@
 import hashlib
 import re
 import string
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from functools import wraps
+from typing import Any, Literal, TypeVar
 
 Message = dict[str, Any]
 """One entry of a history, as the provider's API spells it."""
@@ -134,6 +135,8 @@ class Step:
     """Indexes into the history."""
     calls: list[Call] = field(init=False, repr=False, compare=False)
     results: list[Result] = field(init=False, repr=False, compare=False)
+    derived: dict[Hashable, Any] = field(init=False, repr=False, compare=False, default_factory=dict)
+    """What has been worked out from this step alone. It serves every later call that resends the step."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "calls", [found for found in self.passages if isinstance(found, Call)])
@@ -167,12 +170,30 @@ class Step:
 
     def walk_passages(self) -> Iterator[tuple[Passage, Call | None]]:
         """Yield each passage, with the call that it is or that it answers."""
-        calls = self.calls
-        for passage in self.passages:
-            if isinstance(passage, Result) and passage.call is not None:
-                yield passage, calls[passage.call]
-            else:
-                yield passage, passage if isinstance(passage, Call) else None
+        return ((passage, self.find_call(passage)) for passage in self.passages)
+
+    def find_call(self, passage: Passage) -> Call | None:
+        """Find the call that one of its passages is or answers."""
+        if isinstance(passage, Result) and passage.call is not None:
+            return self.calls[passage.call]
+        return passage if isinstance(passage, Call) else None
+
+
+Derived = TypeVar("Derived")
+
+
+def once_per_step(derive: Callable[[Step], Derived]) -> Callable[[Step], Derived]:
+    """Keep a pure function's result with the step. Calls share it, so nobody may change it."""
+
+    @wraps(derive)
+    def remember(step: Step) -> Derived:
+        try:
+            known: Derived = step.derived[derive]
+        except KeyError:
+            known = step.derived[derive] = derive(step)
+        return known
+
+    return remember
 
 
 @dataclass(frozen=True, slots=True)

@@ -35,6 +35,24 @@ def update_files(files: Sequence[FileEntry], events: Iterable[Logged]) -> tuple[
     return tuple(sorted(entries[:_KEPT_FILES], key=lambda entry: entry.path))
 
 
+def count_files(paths: Iterable[str], known: Iterable[FileEntry] = ()) -> int:
+    """Count the entries that `update_files` would keep after touches of these paths."""
+    by_name: dict[str, list[str]] = {}
+    for entry in known:
+        by_name.setdefault(get_base_name(entry.path), []).append(entry.path)
+    count = sum(map(len, by_name.values()))
+    for path in dict.fromkeys(path.removeprefix("./") for path in paths):
+        same_name = by_name.setdefault(get_base_name(path), [])
+        if count >= _KEPT_FILES:
+            break
+        if old := min((other for other in same_name if is_same_file(other, path)), key=len, default=None):
+            same_name[same_name.index(old)] = max(old, path, key=len)
+        else:
+            same_name.append(path)
+            count += 1
+    return count
+
+
 def list_removed_folders(event: ToolEvent) -> list[str]:
     """List what a call is known to have removed with all that was in it."""
     removals = (command for command in event.succeeded if command.is_silent and command.effect == "remove")

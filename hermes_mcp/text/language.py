@@ -41,6 +41,7 @@ Cue = Literal[
 ]  # fmt: skip
 
 _REF = re.compile(REF_PATTERN)
+_ENDING = re.compile("(?:ing|ed|es|e|s)$")
 _CUE_WORD = re.compile(r"\w+(?:'\w+)?")
 _NORMALIZED_CHARS = 20_000
 
@@ -90,7 +91,7 @@ def find_stems(text: str) -> set[str]:
     """Find the stems of the words that say what a text is about. A word with a digit counts whole."""
     common, words = load_common_words(), split_words(text)
     stems = {
-        re.sub("(?:ing|ed|es|e|s)$", "", word)[:8] if word.isalpha() else word
+        _ENDING.sub("", word)[:8] if word.isalpha() else word
         for word in words
         if word not in common and (len(word) > 2 or word.isdigit())
     }
@@ -152,4 +153,8 @@ def _split_entries(listed: str) -> list[str]:
 
 def replace_surrogates(text: str) -> str:
     """Replace each half of a surrogate pair that stands alone, which UTF-8 cannot hold."""
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    try:
+        text.encode("utf-16")
+    except UnicodeEncodeError:
+        return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return text

@@ -5,10 +5,12 @@ import gzip
 import math
 import os
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from importlib.resources import files
+from itertools import chain, pairwise
 from typing import TYPE_CHECKING
 
 from hermes_mcp.model.conversation import Passage, Result
@@ -21,6 +23,8 @@ MEDIA_TOKENS = 1_600
 """About what providers charge for a full-size image, whatever its size in bytes."""
 
 _SLICE_CHARS = 100_000  # tiktoken panics on much longer runs of one kind of character
+_SEPARATOR = "<|next text|>"
+_MOST_THREADS = 4
 _UPPER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]"
 _LOWER = r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
 _WORD = r"[^\r\n\p{L}\p{N}]?%s(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
@@ -44,7 +48,10 @@ def _load_encoding() -> "tiktoken.Encoding":
 
     words = read_vocabulary().split()
     ranks = dict(zip(map(binascii.a2b_base64, words[::2]), map(int, words[1::2]), strict=True))
-    return tiktoken.Encoding("o200k_base", pat_str=SPLIT_PATTERN, mergeable_ranks=ranks, special_tokens={})
+    special = {_SEPARATOR: len(ranks)}
+    return tiktoken.Encoding(
+        "o200k_base", pat_str=SPLIT_PATTERN, mergeable_ranks=ranks, special_tokens=special
+    )
 
 
 def get_encoding() -> "tiktoken.Encoding":
@@ -64,31 +71,60 @@ def count_opaque(text: str) -> int:
     return len(text) * 2 // 3
 
 
+def _count_together(texts: Sequence[str]) -> list[int]:
+    """Count texts in one call of tiktoken. Beside running Python, each call waits a turn for the GIL."""
+    if len(texts) == 1 or any(_SEPARATOR in text for text in texts):
+        return list(map(count_tokens, texts))
+    encoding, joined = get_encoding(), _SEPARATOR.join([*texts, ""])
+    tokens, ends = encoding.encode(joined, allowed_special="all", disallowed_special=()), [-1]
+    for _ in texts:
+        ends.append(tokens.index(encoding.max_token_value, ends[-1] + 1))
+    return [end - before - 1 for before, end in pairwise(ends)]
+
+
+def _split_batches(texts: Iterable[str]) -> Iterator[list[str]]:
+    """Group texts up to a slice's length, the longest first, so that the threads finish together."""
+    batch: list[str] = []
+    room = _SLICE_CHARS
+    for text in sorted(texts, key=len, reverse=True):
+        if batch and len(text) > room:
+            yield batch
+            batch, room = [], _SLICE_CHARS
+        batch.append(text)
+        room -= len(text)
+    yield batch
+
+
 class TokenCounter:
-    """Counts tokens for one call. It remembers each text, so that nothing is tokenized twice."""
+    """Counts tokens for one conversation. It remembers each text, so that nothing is tokenized twice."""
 
     def __init__(self, scale: float = 1.0) -> None:
         self.scale = scale
         self._counts: dict[str, int] = {}
+        self.chars = 0
+        """Of the texts that it remembers."""
+
+    def __contains__(self, text: str) -> bool:
+        return text in self._counts
 
     def remember(self, text: str, tokens: int) -> None:
         self._counts[text] = tokens
+        self.chars += len(text)
 
-    def count_ahead(self, texts: Iterable[str]) -> None:
-        """Count many texts on several cores, which tiktoken allows by releasing the GIL."""
-        pending = sorted(set(texts).difference(self._counts), key=len)
-        if sum(map(len, pending)) < _SLICE_CHARS:
-            return
-        workers = min(os.cpu_count() or 1, 4)
-        shares = [pending[start::workers] for start in range(workers)]
-        with ThreadPoolExecutor(workers) as pool:
-            for counts in pool.map(lambda share: {text: count_tokens(text) for text in share}, shares):
-                self._counts.update(counts)
+    @contextmanager
+    def count_meanwhile(self, texts: Iterable[str]) -> Iterator[None]:
+        """Count texts on other cores while the block runs, which tiktoken allows by releasing the GIL."""
+        batches = list(_split_batches(texts))
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
+            counts = pool.map(_count_together, batches)
+            yield
+            for text, tokens in zip(chain(*batches), chain(*counts), strict=True):
+                self.remember(text, tokens)
 
     def count_unscaled(self, text: str) -> int:
         tokens = self._counts.get(text)
         if tokens is None:
-            tokens = self._counts[text] = count_tokens(text)
+            self.remember(text, tokens := count_tokens(text))
         return tokens
 
     def count(self, text: str) -> int:

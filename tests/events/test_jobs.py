@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from hermes_mcp.events.log import Events, make_job
+from hermes_mcp.events.log import follow_events, make_job
 from hermes_mcp.model.conversation import Step, make_passage
 from tests.events.exchanges import Flagged, codex, hermes, make_pair, script
 
@@ -40,7 +40,7 @@ def follow(*entries, running=()):
         else Step("assistant", make_pair(*entry))
         for entry in entries
     ]
-    return [event for _, event in Events().follow(enumerate(steps), running)]
+    return [event for _, event in follow_events(enumerate(steps), running)]
 
 
 @pytest.mark.parametrize("is_stored", [False, True])

@@ -24,7 +24,7 @@ _RECORDS = {
     "summary": ("versions", "summary", "number = ?"),
     "memory": ("versions", "memory", "number = ?"),
     "pruning": ("sessions", "pruning", "id = ?"),
-    "draft": ("drafts", "text", "session = ?"),
+    "draft": ("replies", "text", "session = ?"),
     "vectors": ("vectors", "body", "model = ?"),
 }
 

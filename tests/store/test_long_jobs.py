@@ -119,7 +119,7 @@ def test_a_write_that_is_cut_short_shows_nothing_and_the_next_gc_leaves_nothing(
         assert database.find_damage() == []
         database.expire_sessions(before=0)
         assert b"zq9zq" not in bytes_on_disk()
-    assert turn > 3 and sorted(store.read_texts(refs).values()) == sorted(SECRETS)
+    assert turn > 2 and sorted(store.read_texts(refs).values()) == sorted(SECRETS)
 
 
 def test_a_deletion_that_is_cut_short_is_finished_by_the_next(database, store, between_turns, either_way):

@@ -7,9 +7,11 @@ same texts uses what was written, or else the next sweep removes it.
 
 import json
 import sqlite3
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
+from itertools import chain, starmap
 
 from hermes_mcp.errors import StoreError
 from hermes_mcp.model.conversation import Original, Repeat
@@ -17,8 +19,11 @@ from hermes_mcp.store.sqlite.batches import execute_over, split_batches
 from hermes_mcp.store.sqlite.connections import Connections, Turns
 from hermes_mcp.store.sqlite.encoding import pack, unpack
 from hermes_mcp.store.sqlite.index import WORD_RULE, make_searchable
-from hermes_mcp.store.sqlite.pieces import BY_REFS, cut_piece, number_pieces
+from hermes_mcp.store.sqlite.indexing import index_later
+from hermes_mcp.store.sqlite.pieces import BY_REFS, cut_piece, note_sound, number_pieces
 
+_LITTLE_CHARS = 32_000
+_THREADS, _PIECES_IN_A_RUN = 2, 32
 _WITH_ORIGINALS = "{rows} CROSS JOIN originals ON owner = ? AND ref = column1"
 _WITH_PIECES = f"{_WITH_ORIGINALS} CROSS JOIN pieces ON original = originals.id AND number = column2"
 
@@ -31,6 +36,11 @@ class NewPiece:
     number: int
     body: bytes
     words: str | None
+    """None if it has none, or if it is indexed later."""
+
+    @property
+    def is_searchable(self) -> bool:
+        return self.original.kind != "media"
 
     def weigh(self) -> int:
         return len(self.body) + len(self.words or "")
@@ -45,6 +55,11 @@ class _Needs:
     missing: list[tuple[Original, int]] = field(default_factory=list)
     damaged: list[int] = field(default_factory=list)
     """The ids of pieces that must make way."""
+
+    @property
+    def is_much(self) -> bool:
+        """Whether the missing pieces are worth threads, and a later transaction for their words."""
+        return sum(len(original.text) for original, _ in self.missing) > _LITTLE_CHARS
 
 
 def archive(
@@ -75,13 +90,28 @@ def archive(
                         session = write_session(connection)
                         _hold(connection, owner, session, by_ref.values(), mentioned)
                         _add_repeats(connection, owner, session, repeats)
+                        if needs.is_much:
+                            index_later(connections)
                         return
     raise StoreError("The originals were removed while they were being stored. Call again.")
 
 
-def prepare_piece(original: Original, number: int) -> NewPiece:
+def prepare_piece(original: Original, number: int, *, with_words: bool = True) -> NewPiece:
     text = cut_piece(original.text, number)
-    return NewPiece(original, number, pack(text), None if original.kind == "media" else make_searchable(text))
+    body, has_words = pack(text), with_words and original.kind != "media"
+    if number == 0:
+        note_sound(original.ref, [body])
+    return NewPiece(original, number, body, make_searchable(text) if has_words else None)
+
+
+def _prepare_on_threads(missing: Sequence[tuple[Original, int]]) -> Iterator[NewPiece]:
+    """Compress pieces on several cores, while the caller writes the first ones."""
+
+    def prepare_run(start: int) -> list[NewPiece]:
+        return [prepare_piece(*each, with_words=False) for each in missing[start : start + _PIECES_IN_A_RUN]]
+
+    with ThreadPoolExecutor(_THREADS) as pool:
+        yield from chain.from_iterable(pool.map(prepare_run, range(0, len(missing), _PIECES_IN_A_RUN)))
 
 
 def _name_counted(original: Original) -> str | None:
@@ -90,13 +120,13 @@ def _name_counted(original: Original) -> str | None:
 
 
 def add_pieces(connection: sqlite3.Connection, owner: str, batch: Sequence[NewPiece]) -> None:
-    """Store and index those of the pieces that no other call has stored meanwhile."""
+    """Store those of the pieces that no other call has stored meanwhile, and index or list them."""
     newest = connection.execute("SELECT coalesce(max(id), 0) FROM pieces").fetchone()[0]
     execute_over(
         connection,
         "INSERT OR IGNORE INTO originals (owner, ref, tokens, searchable, counted) SELECT * FROM {rows}",
         [
-            (owner, new.original.ref, new.original.tokens, new.words is not None, _name_counted(new.original))
+            (owner, new.original.ref, new.original.tokens, new.is_searchable, _name_counted(new.original))
             for new in batch
         ],
     )
@@ -104,13 +134,20 @@ def add_pieces(connection: sqlite3.Connection, owner: str, batch: Sequence[NewPi
         connection,
         f"""INSERT OR IGNORE INTO pieces (original, number, word_rule, body)
         SELECT id, column2, column3, column4 FROM {_WITH_ORIGINALS}""",
-        [(new.original.ref, new.number, 0 if new.words is None else WORD_RULE, new.body) for new in batch],
+        [(new.original.ref, new.number, WORD_RULE if new.is_searchable else 0, new.body) for new in batch],
         owner,
     )
     execute_over(
         connection,
         f"INSERT INTO search (rowid, text) SELECT pieces.id, column3 FROM {_WITH_PIECES} WHERE pieces.id > ?",
         [(new.original.ref, new.number, new.words) for new in batch if new.words is not None],
+        owner,
+        newest,
+    )
+    execute_over(
+        connection,
+        f"INSERT INTO unindexed SELECT pieces.id FROM {_WITH_PIECES} WHERE pieces.id > ?",
+        [(new.original.ref, new.number) for new in batch if new.is_searchable and new.words is None],
         owner,
         newest,
     )
@@ -153,7 +190,8 @@ def _write_ahead(turns: Turns, owner: str, needs: _Needs) -> list[NewPiece]:
         with turns.take() as connection:
             _discard_piece(connection, piece)
     batch: list[NewPiece] = []
-    for batch, is_last in split_batches((prepare_piece(*each) for each in needs.missing), NewPiece.weigh):
+    prepared = _prepare_on_threads(needs.missing) if needs.is_much else starmap(prepare_piece, needs.missing)
+    for batch, is_last in split_batches(prepared, NewPiece.weigh):
         if not is_last:
             with turns.take() as connection:
                 add_pieces(connection, owner, batch)

@@ -22,6 +22,6 @@ def find_damage(connection: sqlite3.Connection) -> Iterator[Damage]:
             yield Damage(owner, name, part, version=number)
         if pruning is not None and unpack_record(Pruning, pruning) is None:
             yield Damage(owner, name, "pruning")
-        drafts = connection.execute("SELECT text FROM drafts WHERE session = ?", [key])
-        if any(unpack(row[0]) is None for row in drafts):
+        replies = connection.execute("SELECT text FROM replies WHERE session = ?", [key])
+        if any(unpack(row[0]) is None for row in replies):
             yield Damage(owner, name, "draft")

@@ -171,6 +171,7 @@ class SqliteDatabase:
         return row[0] if row else None
 
     def _sweep(self) -> None:
+        versions.unpack_content.cache_clear()
         try:
             sweep(self.connections)
         except StoreError as error:

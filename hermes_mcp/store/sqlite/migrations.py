@@ -145,3 +145,19 @@ def m004_vectors_and_repeats(db: Database) -> None:
             PRIMARY KEY (session, original, step, source),
             FOREIGN KEY (session, original) REFERENCES appearances ON DELETE CASCADE) WITHOUT ROWID""",
     )
+
+
+@migrations()
+def m005_drafts_and_late_indexing(db: Database) -> None:
+    _run(
+        db,
+        5,
+        "ALTER TABLE drafts RENAME TO replies",
+        """CREATE TABLE drafts (
+            token TEXT PRIMARY KEY,
+            session INTEGER NOT NULL REFERENCES sessions ON DELETE CASCADE,
+            record BLOB NOT NULL)""",
+        "CREATE INDEX drafts_by_session ON drafts (session)",
+        # The pieces whose words are not in `search` yet.
+        "CREATE TABLE unindexed (piece INTEGER PRIMARY KEY REFERENCES pieces ON DELETE CASCADE)",
+    )

@@ -6,8 +6,11 @@ Piece 0 is a whole text. A long text has the pieces 1, 2, ... instead, unless sc
 import json
 import sqlite3
 from collections.abc import Collection, Iterable, Iterator
+from itertools import groupby
+from operator import itemgetter
 
 from hermes_mcp.model.conversation import make_ref
+from hermes_mcp.recent import Recent
 from hermes_mcp.store.protocol import Slice
 from hermes_mcp.store.sqlite.encoding import unpack
 
@@ -19,6 +22,8 @@ _STRIDE = 65_536
 _OVERLAP = 2_048
 """A piece runs on into the next by more than a query's length, so that any phrase lies whole in one."""
 LONGEST_PIECE = _STRIDE + _OVERLAP
+_SOUND: Recent[int, bool] = Recent()
+_MOST_SOUND = 50_000
 
 
 def number_pieces(text: str) -> range:
@@ -47,6 +52,27 @@ def read_texts(
     )
     for original, ref, body in connection.execute(query, [owner, json.dumps(list(refs))]):
         yield ref, read_text(connection, original, ref) if body is None else _check(unpack(body), ref)
+
+
+def find_damaged(connection: sqlite3.Connection, owner: str, refs: Collection[str]) -> Iterator[str]:
+    """Find the archived refs whose text cannot be read. Bytes that were found sound are not decoded again."""
+    # CROSS JOIN fixes the order of the loops, so an original's pieces come together.
+    query = f"""SELECT originals.id, value, body FROM json_each(?)
+        CROSS JOIN originals ON owner = ? AND ref = value AND {IS_HELD}
+        LEFT JOIN pieces ON original = originals.id"""
+    rows = connection.execute(query, [json.dumps(list(refs)), owner]).fetchall()
+    for (original, ref), run in groupby(rows, itemgetter(0, 1)):
+        bodies = [row[2] for row in run]
+        if not _SOUND.get(hash((ref, *bodies))):
+            if read_text(connection, original, ref) is None:
+                yield ref
+            else:
+                note_sound(ref, bodies)
+
+
+def note_sound(ref: str, bodies: Iterable[bytes]) -> None:
+    """Remember that these pieces spell the text of this ref."""
+    _SOUND.put(hash((ref, *bodies)), True, limit=_MOST_SOUND)
 
 
 def _check(text: str | None, ref: str) -> str | None:

@@ -47,6 +47,7 @@ def rebuild_index(turns: Turns) -> None:
             with turns.take():
                 execute_over(connection, "INSERT INTO next_search (rowid, text) SELECT * FROM {rows}", batch)
                 if is_last and not connection.execute(_NEXT_PIECE, [newest]).fetchall():
+                    connection.execute("DELETE FROM unindexed")
                     connection.execute("DROP TABLE search")
                     connection.execute("ALTER TABLE next_search RENAME TO search")
                     return

@@ -4,7 +4,7 @@ import json
 import re
 import sqlite3
 import time
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 
 from hermes_mcp.errors import StoreError
 from hermes_mcp.model.conversation import REF_PATTERN
@@ -20,7 +20,7 @@ from hermes_mcp.store.protocol import (
     VersionConflictError,
     explain_unknown_session,
 )
-from hermes_mcp.store.sqlite import pieces, vectors, versions
+from hermes_mcp.store.sqlite import indexing, pieces, vectors, versions
 from hermes_mcp.store.sqlite.archiving import archive
 from hermes_mcp.store.sqlite.connections import Connections
 from hermes_mcp.store.sqlite.encoding import pack, pack_record, unpack, unpack_record
@@ -31,6 +31,8 @@ _PLACES = " UNION ALL ".join(
     f"SELECT original, kind, source, step FROM {table} WHERE session = :key" for table in _PLACE_TABLES
 )
 _LAST_STEPS = f"SELECT kind, max(step) FROM ({_PLACES}) GROUP BY kind"
+_ALL_REFS = "SELECT group_concat(ref, ' ') FROM appearances JOIN originals ON id = original WHERE session = ?"
+"""As one text, since every call reads them, and a row for each takes several times as long."""
 _ENTRY = "ref, name, kind, source, step, tokens"
 
 
@@ -48,14 +50,12 @@ class SqliteStore:
                 return Session()
             pruning = connection.execute("SELECT pruning FROM sessions WHERE id = ?", [key]).fetchone()[0]
             headers, damaged = versions.read_headers(connection, key)
-            refs = connection.execute(
-                "SELECT ref FROM appearances JOIN originals ON id = original WHERE session = ?", [key]
-            )
+            (refs,) = connection.execute(_ALL_REFS, [key]).fetchone()
             return Session(
                 exists=True,
                 versions=headers,
                 pruning=unpack_record(Pruning, pruning),
-                refs={row[0] for row in refs},
+                refs=set((refs or "").split()),
                 damaged_versions=damaged,
                 last_steps=dict(connection.execute(_LAST_STEPS, {"key": key})),
             )
@@ -86,7 +86,11 @@ class SqliteStore:
             return versions.read_content(connection, key, number)
 
     def read_texts(self, refs: Collection[str]) -> dict[str, str]:
-        return {ref: text for ref, text in self._read_originals(refs) if text is not None}
+        if not refs:
+            return {}
+        with self._connections.read() as connection:
+            texts = pieces.read_texts(connection, self.owner, refs)
+            return {ref: text for ref, text in texts if text is not None}
 
     def read_slice(self, ref: str, start: int, end: int) -> Slice | None:
         with self._connections.read() as connection:
@@ -95,7 +99,10 @@ class SqliteStore:
             return pieces.read_slice(connection, row[0], ref, start, end) if row else None
 
     def find_damaged(self, refs: Collection[str]) -> set[str]:
-        return {ref for ref, text in self._read_originals(refs) if text is None}
+        if not refs:
+            return set()
+        with self._connections.read() as connection:
+            return set(pieces.find_damaged(connection, self.owner, refs))
 
     def read_token_counts(self, refs: Collection[str]) -> dict[str, int]:
         if not refs:
@@ -107,6 +114,8 @@ class SqliteStore:
     def commit(self, session_id: str, commit: Commit) -> None:
         new = commit.version
         packed = versions.pack_version(new.version, time.time(), new.summary, new.memory) if new else None
+        if packed:
+            versions.unpack_content(packed.summary, packed.memory)  # so that the next turn need not
         shown = re.findall(REF_PATTERN, new.summary) if new and commit.adopts_shown else []
 
         def write_session(connection: sqlite3.Connection) -> int:
@@ -116,7 +125,7 @@ class SqliteStore:
                 _append_version(connection, key, packed)
                 connection.execute("UPDATE sessions SET goal = ? WHERE id = ?", [new.goal, key])
                 if new.version.method == "model":  # so the saved replies have served
-                    connection.execute("DELETE FROM drafts WHERE session = ?", [key])
+                    connection.execute("DELETE FROM replies WHERE session = ?", [key])
             if new or commit.pruning:
                 pruning = pack_record(commit.pruning) if commit.pruning else None
                 connection.execute("UPDATE sessions SET pruning = ? WHERE id = ?", [pruning, key])
@@ -127,7 +136,7 @@ class SqliteStore:
 
     def read_reply(self, session_id: str, key: str) -> str | None:
         with self._connections.read() as connection:
-            query = "SELECT text FROM drafts WHERE session = ? AND key = ?"
+            query = "SELECT text FROM replies WHERE session = ? AND key = ?"
             row = connection.execute(
                 query, [find_session_key(connection, self.owner, session_id), key]
             ).fetchone()
@@ -136,10 +145,14 @@ class SqliteStore:
     def save_reply(self, session_id: str, key: str, text: str) -> None:
         with self._connections.write() as connection:
             session = self._touch(connection, session_id)
-            connection.execute("INSERT OR REPLACE INTO drafts VALUES (?, ?, ?)", [session, key, pack(text)])
+            connection.execute("INSERT OR REPLACE INTO replies VALUES (?, ?, ?)", [session, key, pack(text)])
 
     def find_holders(self, phrases: Collection[Phrase], session_id: str | None) -> dict[Phrase, set[str]]:
         with self._connections.read() as connection:
+            if indexing.has_unindexed(connection, self.owner, session_id):
+                connection.execute("COMMIT")
+                indexing.index_now(self._connections, self.owner, session_id)
+                connection.execute("BEGIN")
             key = None if session_id is None else require_session_key(connection, self.owner, session_id)
             scope = Scope(connection, self.owner, key)
             return {phrase: scope.find_holders(phrase) for phrase in phrases}
@@ -192,13 +205,6 @@ class SqliteStore:
             {"owner": self.owner, "name": session_id, "now": time.time()},
         )
         return require_session_key(connection, self.owner, session_id)
-
-    def _read_originals(self, refs: Collection[str]) -> Iterator[tuple[str, str | None]]:
-        """Yield each archived ref with its text, or with None if that is damaged."""
-        if not refs:
-            return
-        with self._connections.read() as connection:
-            yield from pieces.read_texts(connection, self.owner, refs)
 
 
 def find_session_key(connection: sqlite3.Connection, owner: str, session_id: str) -> int | None:

@@ -99,7 +99,8 @@ def _remove_pieces(connection: sqlite3.Connection, batch: Sequence[_Doomed]) -> 
     # A contentless index forgets a row only when told the words that it held.
     execute_over(
         connection,
-        f"INSERT INTO search (search, rowid, text) SELECT 'delete', column1, column2 FROM {still_unheld}",
+        f"""INSERT INTO search (search, rowid, text) SELECT 'delete', column1, column2 FROM {still_unheld}
+        AND column1 NOT IN unindexed""",
         [(piece.id, piece.words) for piece in batch if piece.words is not None],
     )
     query = f"DELETE FROM pieces WHERE id IN (SELECT column1 FROM {still_unheld})"

@@ -3,6 +3,7 @@
 import sqlite3
 import zlib
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from hermes_mcp.errors import NotFoundError
@@ -11,6 +12,7 @@ from hermes_mcp.model.versions import Version
 from hermes_mcp.store.protocol import VersionPart
 from hermes_mcp.store.sqlite.encoding import pack, pack_record, unpack, unpack_record
 
+_DECODED_VERSIONS = 64
 _BY_NUMBER = "FROM versions WHERE session = ? AND number = ?"
 
 
@@ -74,13 +76,20 @@ def read_content(connection: sqlite3.Connection, session: int, number: int) -> t
     query = f"SELECT header, CAST(summary AS BLOB), CAST(memory AS BLOB) {_BY_NUMBER}"
     nearest_summary = ""
     while row := connection.execute(query, [session, number]).fetchone():
-        if (summary := unpack(row[1])) is not None:
-            nearest_summary = nearest_summary or summary
-            if memory := unpack_record(Memory, row[2], summary):
-                return nearest_summary, memory
+        summary, memory = unpack_content(row[1], row[2])
+        nearest_summary = nearest_summary or summary or ""
+        if memory:
+            return nearest_summary, memory
         header = _unpack_header(row[0], number)
         number = (header.parent or 0) if header else number - 1
     return nearest_summary, Memory()
+
+
+@lru_cache(_DECODED_VERSIONS)
+def unpack_content(summary: bytes, memory: bytes) -> tuple[str | None, Memory | None]:
+    """Decode a version's summary and memory, as far as they are sound. Every turn reads the same ones."""
+    text = unpack(summary)
+    return text, None if text is None else unpack_record(Memory, memory, text)
 
 
 def _sum_blobs(summary: bytes, memory: bytes) -> int:
