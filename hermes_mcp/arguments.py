@@ -88,6 +88,14 @@ class LentReply(TypedDict, total=False):
 
 
 @_known_keys_only
+class Filling(TypedDict):
+    """How near a host is to compacting, by its own count."""
+
+    tokens: _Count
+    trigger_tokens: _Positive
+
+
+@_known_keys_only
 class HostArguments(TypedDict, total=False):
     """The `host` argument of `compress_context`: what a plugin says of its host. No model is told of it."""
 
@@ -98,6 +106,8 @@ class HostArguments(TypedDict, total=False):
     """Every reply so far, by the `id` of its request."""
     needs_model: bool | None
     """Fail if no model answers, since the host then does better than extraction."""
+    prepare: Filling | None
+    """Compact nothing, and write a draft if it is time for one."""
 
 
 Arguments = TypeVar(

@@ -4,18 +4,15 @@ import asyncio
 import os
 import threading
 from collections.abc import Coroutine, Mapping
-from functools import cache
 from typing import Any, TypeVar, Unpack
 
 from hermes_mcp.arguments import CompressArguments, PruneArguments, RecallArguments, SummaryArguments
+from hermes_mcp.background import LOOP_THREAD, get_own_loop
 from hermes_mcp.compactor import Compactor, SummarizerFunction
 from hermes_mcp.errors import InputError
 from hermes_mcp.results import CompactionResult, SessionInfo
 
 Answer = TypeVar("Answer")
-
-_THREAD_NAME = "hermes-mcp loop"
-_starting = threading.Lock()
 
 
 class SyncCompactor:
@@ -58,24 +55,11 @@ class SyncCompactor:
 
 def wait_for(work: Coroutine[Any, Any, Answer]) -> Answer:
     """Run a coroutine on the package's own loop, with the caller's context variables, and wait for it."""
-    if threading.current_thread().name == _THREAD_NAME:
+    if threading.current_thread().name == LOOP_THREAD:
         work.close()
         raise InputError("An async summarizer or `on_compaction` cannot make a blocking call of hermes-mcp.")
-    with _starting:
-        loop = _start_loop(os.getpid())
-    future = asyncio.run_coroutine_threadsafe(work, loop)
+    future = asyncio.run_coroutine_threadsafe(work, get_own_loop())
     try:
         return future.result()
     finally:
         future.cancel()  # after Ctrl-C, the work must not go on unseen
-
-
-@cache
-def _start_loop(process: int) -> asyncio.AbstractEventLoop:
-    """Start a process's loop: one for all calls, since a summarizer's async client is tied to its first.
-
-    A forked child has none of its parent's threads, and so starts its own.
-    """
-    loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name=_THREAD_NAME, daemon=True).start()
-    return loop

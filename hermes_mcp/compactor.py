@@ -16,8 +16,15 @@ from hermes_mcp.arguments import (
 )
 from hermes_mcp.embedding.embedder import find_embedder
 from hermes_mcp.engine.commit import Outcome
-from hermes_mcp.engine.compress import compress
-from hermes_mcp.engine.for_host import HostResult, answer_host, borrow_model, parse_for_host, validate_host
+from hermes_mcp.engine.compress import compress, prepare
+from hermes_mcp.engine.for_host import (
+    HostResult,
+    answer_host,
+    borrow_model,
+    expect_growth,
+    parse_for_host,
+    validate_host,
+)
 from hermes_mcp.engine.prune import prune
 from hermes_mcp.engine.readings import forget_readings
 from hermes_mcp.engine.request import Caller, CompressRequest, parse_compress, parse_prune
@@ -36,6 +43,7 @@ from hermes_mcp.store.protocol import SessionListing
 from hermes_mcp.summarizers.base import Summarizer
 from hermes_mcp.summarizers.llm import create_summarizer
 from hermes_mcp.summarizers.llm.function import Ask, FunctionSummarizer
+from hermes_mcp.summarizers.llm.summarizer import ModelSummarizer
 
 SummarizerFunction = Callable[[str, str, int], str | Awaitable[str]]
 """`(system, prompt, max_tokens)`, to a model's reply."""
@@ -108,9 +116,13 @@ class Compactor:
         call = await asyncio.to_thread(
             parse_for_host, terms, arguments, settings, self._caller, has_model=bool(model)
         )
-        outcome = await compress(call.request, self.store, model)
+        share = settings.summarizer.prepare_at_in_hosts if model else 0
+        if filling := terms.get("prepare"):
+            outcome = await prepare(call.request, self.store, model, expect_growth(filling, share))
+        else:
+            outcome = await compress(call.request, self.store, model)
         self._embed_later(outcome.result, is_dry_run=call.request.dry_run)
-        return answer_host(call, outcome)
+        return answer_host(call, outcome, share)
 
     async def prune_tool_outputs(self, /, **arguments: Unpack[PruneArguments]) -> CompactionResult:
         """Replace old tool results with one-line stubs. No model is called."""
@@ -197,4 +209,5 @@ class Compactor:
         terms = self.settings.summarizer
         deadline = asyncio.get_running_loop().time() + terms.deadline_seconds
         falls_back = may_extract and terms.on_failure == "fallback"
-        return ModelAccess(summarizer, self._caller.progress, deadline, falls_back)
+        is_ours = isinstance(summarizer, ModelSummarizer)
+        return ModelAccess(summarizer, self._caller.progress, deadline, falls_back, runs_on_any_loop=is_ours)

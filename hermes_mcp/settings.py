@@ -14,6 +14,7 @@ from hermes_mcp.errors import SettingsError
 
 _PREFIX = "HERMES_MCP_"
 _APP = "hermes-mcp"
+_USUAL_PREPARE_AT = 0.8
 
 
 def _parse_list(value: Any) -> Any:
@@ -59,6 +60,12 @@ class SummarizerSettings(_Section):
     result_chars: int = Field(default=3_000, ge=20)
     max_concurrent_requests: int = Field(default=16, ge=1)
     on_failure: Literal["fallback", "error"] = "fallback"
+    prepare_at: float = Field(default=0, ge=0, lt=1)
+
+    @property
+    def prepare_at_in_hosts(self) -> float:
+        """What `prepare_at` is for adapters and plugins, which have it on unless it was set."""
+        return self.prepare_at if "prepare_at" in self.model_fields_set else _USUAL_PREPARE_AT
 
     @property
     def caps_arguments(self) -> bool:

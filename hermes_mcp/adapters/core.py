@@ -50,6 +50,7 @@ class Options(TypedDict, total=False):
     target_tokens: int | None
     tail_tokens: int | None
     summary_tokens: int | None
+    prepare_at: float | None
     compactor: Compactor | SyncCompactor | None
     on_compaction: Callable[[CompactionResult], object] | None
 
@@ -77,7 +78,7 @@ class Core(Generic[Own]):
         self._on_compaction = options.pop("on_compaction", None)
         if not (self._on_compaction is None or callable(self._on_compaction)):
             raise InputError("`on_compaction` must be a function that takes a CompactionResult.")
-        self._compactor = _open_compactor(options.pop("compactor", None))
+        self._compactor = _open_compactor(options.pop("compactor", None), options.pop("prepare_at", None))
         budgets = validate_arguments(CompressArguments, options, self._compactor.settings.limits)
         self._trigger = budgets.get("trigger_tokens", _TRIGGER_TOKENS) or 0
         if self._trigger < _LEAST_TRIGGER:
@@ -203,17 +204,25 @@ def _log_failure(error: Exception, consequence: str) -> None:
     _log.warning("hermes-mcp: %s %s", cause, consequence, exc_info=_log.isEnabledFor(logging.DEBUG))
 
 
-def _open_compactor(given: Compactor | SyncCompactor | None) -> Compactor:
-    """Return a compactor of our own, without the size limits that nobody set.
+def _open_compactor(given: Compactor | SyncCompactor | None, prepare_at: float | None) -> Compactor:
+    """Return a compactor of our own, with drafts on, and without the size limits that nobody set.
 
     They guard a server. This history is in the process already, and is sent whole however long it gets.
     """
     given = given.awaitable if isinstance(given, SyncCompactor) else Compactor() if given is None else given
     if not isinstance(given, Compactor):
         raise InputError(f"`compactor` must be a Compactor or a SyncCompactor, not a {type(given).__name__}.")
-    compactor, limits = given.bind(Caller()), given.settings.limits
+    compactor, limits, terms = given.bind(Caller()), given.settings.limits, given.settings.summarizer
+    share = terms.prepare_at_in_hosts if prepare_at is None else prepare_at
+    if not (isinstance(share, int | float) and 0 <= share < 1):
+        raise InputError(f"`prepare_at` is {share!r:.40}; it must be a share below 1, or 0 for no drafts.")
     lifted = {name: value for name, value in _NO_LIMITS.items() if name not in limits.model_fields_set}
-    compactor.settings = given.settings.model_copy(update={"limits": limits.model_copy(update=lifted)})
+    compactor.settings = given.settings.model_copy(
+        update={
+            "limits": limits.model_copy(update=lifted),
+            "summarizer": terms.model_copy(update={"prepare_at": share}),
+        }
+    )
     return compactor
 
 

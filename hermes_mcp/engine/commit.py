@@ -28,7 +28,7 @@ from hermes_mcp.model.conversation import (
 )
 from hermes_mcp.model.versions import Pruning
 from hermes_mcp.results import CompactionResult
-from hermes_mcp.store.protocol import Commit, NewVersion, Store
+from hermes_mcp.store.protocol import Commit, NewVersion, Store, StoredDraft
 from hermes_mcp.summarizers.llm.chat import Prompt
 
 _REPEATED = ("user", "assistant", "call", "result")
@@ -64,6 +64,8 @@ class Outcome:
     """Where each message of a smaller history came from."""
     prompts: Sequence[Prompt] = ()
     """What a host's model must be asked before anything can be done."""
+    spent_drafts: Sequence[StoredDraft] = ()
+    """The drafts that the new version uses or outdates. The result's `usage` accounts for them."""
 
 
 def commit(outcome: Outcome, request: Request, history: History, state: State, store: Store) -> None:
@@ -86,6 +88,7 @@ def commit(outcome: Outcome, request: Request, history: History, state: State, s
         version=outcome.version,
         pruning=outcome.pruning,
         adopts_shown=not request.is_confined,
+        spent_drafts=[draft.token for draft in outcome.spent_drafts],
     )
     if changes.originals or changes.repeats or changes.mentioned or changes.version or changes.pruning:
         store.commit(state.session_id, changes)

@@ -4,9 +4,10 @@ from asyncio import to_thread
 from dataclasses import replace
 
 from hermes_mcp.engine.commit import Outcome, commit
+from hermes_mcp.engine.drafting import claim_draft, wait_for_draft
 from hermes_mcp.engine.finish import finish
 from hermes_mcp.engine.load import History, State, load
-from hermes_mcp.engine.plan import Plan, make_plan
+from hermes_mcp.engine.plan import Plan, Prepare, Summarize, make_plan, plan_ahead, plan_draft
 from hermes_mcp.engine.request import CompressRequest
 from hermes_mcp.engine.summarize import Draft, ModelAccess, summarize
 from hermes_mcp.errors import StoreError
@@ -21,8 +22,12 @@ _ATTEMPTS = 200
 async def compress(request: CompressRequest, store: Store, model: ModelAccess | None) -> Outcome:
     """Run the five stages. Blocking ones run in a thread, two at a time because each hand-over costs."""
     spent: Usage | None = None
+    has_waited = False
     for _ in range(_ATTEMPTS):
-        history, state, plan = await to_thread(_load_and_plan, request, store)
+        history, state, plan, ahead = await to_thread(_load_and_plan, request, store)
+        if model and isinstance(plan, Summarize) and plan.awaits and not has_waited:
+            model, has_waited = await wait_for_draft(plan.awaits, state.session_id, store, model), True
+            continue
         replies = SavedReplies(store, state.session_id)
         try:
             draft = await summarize(plan.update, history.counter, model, replies) if plan.update else None
@@ -31,10 +36,29 @@ async def compress(request: CompressRequest, store: Store, model: ModelAccess | 
         spent = _add_usage(spent, draft.usage if draft else None)
         try:
             outcome = await to_thread(_finish_and_commit, request, history, state, plan, draft, store)
-            return replace(outcome, result=replace(outcome.result, usage=spent))
         except VersionConflictError:
             continue  # an overlapping call came first, so build on its version
+        if model and ahead and (drafting := await to_thread(claim_draft, ahead, store)):
+            drafting.start(model)
+        for earlier in () if request.dry_run else outcome.spent_drafts:
+            spent = _add_usage(earlier.usage, spent)
+        return replace(outcome, result=replace(outcome.result, usage=spent))
     raise StoreError("Too many other calls are changing this session. Try again.")
+
+
+async def prepare(
+    request: CompressRequest, store: Store, model: ModelAccess | None, growth: int | None
+) -> Outcome:
+    """Only write a draft, for a compaction after `growth` more tokens. With None, it is too early for one."""
+    history, state = await to_thread(load, request, store)
+    outcome = Outcome(_leave_unchanged(history, state))
+    ahead = None if growth is None else await to_thread(plan_draft, request, history, state, growth)
+    if model and ahead and (drafting := await to_thread(claim_draft, ahead, store)):
+        try:
+            await drafting.write(model)
+        except UnansweredError as unanswered:
+            return replace(outcome, prompts=unanswered.prompts)
+    return outcome
 
 
 def _leave_unchanged(history: History, state: State) -> CompactionResult:
@@ -56,9 +80,10 @@ def _add_usage(spent: Usage | None, more: Usage | None) -> Usage | None:
     )
 
 
-def _load_and_plan(request: CompressRequest, store: Store) -> tuple[History, State, Plan]:
+def _load_and_plan(request: CompressRequest, store: Store) -> tuple[History, State, Plan, Prepare | None]:
     history, state = load(request, store)
-    return history, state, make_plan(request, history, state)
+    plan = make_plan(request, history, state)
+    return history, state, plan, plan_ahead(request, history, state, plan)
 
 
 def _finish_and_commit(

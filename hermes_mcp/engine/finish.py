@@ -52,7 +52,9 @@ def finish(
     )
     cut = _describe_cut(history, plan.layout) if smaller and isinstance(plan, Reuse | Summarize) else None
     sources = smaller.sources if smaller else ()
-    return Outcome(result, draft.new if draft else None, pruning, extra, summarized, mends, cut, sources)
+    new = draft.new if draft else None
+    spent = [each for each in state.drafts if not each.is_running] if new and new.version.coverage else []
+    return Outcome(result, new, pruning, extra, summarized, mends, cut, sources, spent_drafts=spent)
 
 
 def _describe_cut(history: History, layout: Layout) -> Cut:

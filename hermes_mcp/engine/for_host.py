@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from hermes_mcp.arguments import CompressArguments, HostArguments, LentReply, validate_arguments
+from hermes_mcp.arguments import CompressArguments, Filling, HostArguments, LentReply, validate_arguments
 from hermes_mcp.engine.commit import Outcome
 from hermes_mcp.engine.request import Caller, CompactMessages, parse_compress
 from hermes_mcp.errors import InputError, SummarizerError
@@ -48,6 +48,8 @@ class HostResult(CompactionResult):
     first_kept: int | None = None
     line: str | None = None
     """What to tell the user. It is there only if the host has a smaller context to take."""
+    prepare_at: float = 0
+    """The share of its host's trigger from which a plugin should ask for a draft. 0 is never."""
 
 
 def validate_host(host: Any, settings: Settings) -> HostArguments:
@@ -78,14 +80,23 @@ def parse_for_host(
     return HostRequest(replace(request, may_edit=origins is None), origins)
 
 
-def answer_host(call: HostRequest, outcome: Outcome) -> HostResult:
+def expect_growth(filling: Filling, share: float) -> int | None:
+    """Return how many tokens a host is sure to add before it compacts, if it is time for a draft."""
+    tokens, trigger = filling["tokens"], filling["trigger_tokens"]
+    # Half, since the host counts in its own way, and its tail grows with the conversation.
+    return max(0, trigger - tokens) // 2 if share and tokens >= share * trigger else None
+
+
+def answer_host(call: HostRequest, outcome: Outcome, share: float) -> HostResult:
     """Give the new context in the form that the host takes, and in no other."""
     result, cut = outcome.result, outcome.cut
     requests = [
         {"id": name_prompt(p), "system": p.instructions, "prompt": p.material, "max_tokens": p.max_tokens}
         for p in outcome.prompts
     ]
-    answer = HostResult(**vars(replace(result, messages=None, summary=None)), requests=requests)
+    answer = HostResult(
+        **vars(replace(result, messages=None, summary=None)), requests=requests, prepare_at=share
+    )
     if call.origins is None and result.status in ("compacted", "pruned"):
         return replace(answer, messages=result.messages, line=_describe(result))
     if call.origins is not None and cut and result.summary:

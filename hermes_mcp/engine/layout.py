@@ -12,7 +12,7 @@ from hermes_mcp.settings import CompactionSettings
 def find_tail(history: History, tail_tokens: int, size: int, settings: CompactionSettings) -> int:
     """Find the tail's first step. If a context of `size` tokens fits whole, the last few messages stay."""
     steps = history.steps
-    start = _fit_newest(history, tail_tokens)
+    start = fit_newest(history, tail_tokens)
     fixed = (step for step in history.sent.steps if step.role == "fixed")
     size -= sum(history.costs[index] for step in fixed for index in step.messages)
     if start == 1 and find_latest_request(steps) == 0 and tail_tokens:
@@ -45,7 +45,7 @@ def _is_a_picture_sent(steps: Sequence[Step], position: int) -> bool:
     )
 
 
-def _fit_newest(history: History, budget: int) -> int:
+def fit_newest(history: History, budget: int) -> int:
     """Find the first of the newest steps that fit `budget`. The newest stays even if it does not fit."""
     steps, costs = history.steps, history.step_costs
     if not steps or (budget == 0 and not _must_keep_newest(history)):

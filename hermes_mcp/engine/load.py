@@ -18,7 +18,7 @@ from hermes_mcp.formats.polls import mark_polls
 from hermes_mcp.model.conversation import REF_PATTERN, Step, make_passage, make_ref, once_per_step
 from hermes_mcp.model.memory import Memory, StepOutline, list_refs, rebuild_step
 from hermes_mcp.model.versions import Marker, Version, make_session_id, read_marker
-from hermes_mcp.store.protocol import Session, Store, explain_unknown_session
+from hermes_mcp.store.protocol import Session, Store, StoredDraft, explain_unknown_session
 from hermes_mcp.summarizers.notes import absorb_summary
 from hermes_mcp.text.tokens import TokenCounter
 
@@ -93,6 +93,7 @@ class State:
     """The parent's tail, if the history goes on without it. No summary has read those steps."""
     backlog: Sequence[Step] = ()
     """The steps of `memory.backlog`, if a model may read them in this call."""
+    drafts: Sequence[StoredDraft] = ()
 
 
 def load(request: Request, store: Store) -> tuple[History, State]:
@@ -106,7 +107,7 @@ def load(request: Request, store: Store) -> tuple[History, State]:
     )
     if named == "*":
         raise InputError('`session_id` "*" means every session. Choose a name for this one, or leave it out.')
-    session = store.read_session(named) if named else Session()
+    session, drafts = _read_session(named, store) if named else (Session(), [])
     summaries = {ref: _find_version(marker, named, session) for ref, marker in markers.items()}
     reach = session.refs if request.is_confined else None
     history = _load_history(sent, resent, summaries, store, reach)
@@ -116,6 +117,7 @@ def load(request: Request, store: Store) -> tuple[History, State]:
         session_id=named or make_session_id("s"),
         is_named=named is not None,
         session=session,
+        drafts=drafts,
         position=locate(history.steps, request.source, session.versions, history.included, *call),
     )
     if isinstance(request, CompressRequest):
@@ -125,6 +127,15 @@ def load(request: Request, store: Store) -> tuple[History, State]:
         refs = {passage.ref for step in history.steps for passage in step.passages}
         state = replace(state, damaged=store.find_damaged(refs.intersection(session.refs)))
     return history, state
+
+
+def _read_session(session_id: str, store: Store) -> tuple[Session, list[StoredDraft]]:
+    """Read a session with its drafts. If one has gone in between, a new version may have used it."""
+    while True:
+        session = store.read_session(session_id)
+        drafts = store.read_drafts(session_id) if session.drafts else []
+        if {draft.token for draft in drafts}.issuperset(session.drafts):
+            return session, drafts
 
 
 def _find_markers(steps: Sequence[Step]) -> dict[str, Marker]:

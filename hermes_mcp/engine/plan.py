@@ -1,16 +1,26 @@
 """Plan, the second stage: choose what a `compress_context` call does. It is pure, and asks no model."""
 
+import secrets
 from dataclasses import dataclass, replace
 
 from hermes_mcp.engine.carry import find_carried
+from hermes_mcp.engine.drafts import describe_draft, expect_cut, find_usable, may_cut_at, may_start_draft
 from hermes_mcp.engine.fit import lay_out_summary
 from hermes_mcp.engine.layout import find_latest_request, find_tail, lay_out_pruning
 from hermes_mcp.engine.load import History, State
 from hermes_mcp.engine.request import CompactMessages, CompressRequest
 from hermes_mcp.engine.rewrite import Layout, Rewritten, rewrite
-from hermes_mcp.engine.update import Update, count_least_summary, find_additions, is_other_work, plan_update
+from hermes_mcp.engine.update import (
+    Drafted,
+    Update,
+    count_least_summary,
+    find_additions,
+    is_other_work,
+    plan_update,
+)
 from hermes_mcp.model.versions import Caps, Edge, Pruning, Version
 from hermes_mcp.results import Reason
+from hermes_mcp.store.protocol import Session, StoredDraft
 
 _LEAST_ROOM = 200
 """Tokens of an empty summary. Replacing less than this cannot save anything."""
@@ -67,14 +77,46 @@ class Summarize:
 
     layout: Layout
     update: Update
+    awaits: str | None = None
+    """The token of a draft that will serve once it is written."""
 
 
 Plan = Leave | Save | Prune | Reuse | Summarize
 
 
+@dataclass(frozen=True, kw_only=True)
+class Prepare:
+    """Have the model write a draft for a compaction that is still to come. It goes beside a `Plan`."""
+
+    update: Update
+    draft: StoredDraft
+    session: Session
+    """As it was read."""
+
+
 def make_plan(request: CompressRequest, history: History, state: State) -> Plan:
     planner = _Planner(request, history, state)
     return planner.plan_messages() if isinstance(request, CompactMessages) else planner.plan_log()
+
+
+def plan_ahead(request: CompressRequest, history: History, state: State, plan: Plan) -> Prepare | None:
+    """Plan a draft, if `plan` leaves the context below the trigger but past `prepare_at` of it."""
+    if not (isinstance(request, CompactMessages) and request.prepare_at and request.trigger_tokens):
+        return None
+    if not isinstance(plan, Leave | Prune | Reuse) or plan.reason != "below_trigger" or plan.update:
+        return None
+    size = history.tokens if isinstance(plan, Leave) else min(history.tokens, plan.rewritten.tokens)
+    if size < request.prepare_at * request.trigger_tokens:
+        return None
+    return plan_draft(request, history, state, request.trigger_tokens - size)
+
+
+def plan_draft(request: CompressRequest, history: History, state: State, growth: int) -> Prepare | None:
+    """Plan a draft for a compaction that is due after `growth` more tokens, if that will need the model."""
+    can_ask = request.has_model and request.notes is None and not request.dry_run
+    if not (can_ask and state.is_named and history.steps and may_start_draft(request, state)):
+        return None
+    return _Planner(request, history, state).prepare(growth)
 
 
 def plan_repeat(request: CompressRequest, history: History, state: State) -> Plan:
@@ -112,14 +154,26 @@ class _Planner:
             return self.leave("within_target", history.included)
         if self._position.is_same_call and self._is_match_current:
             return self._repeat_if_it_fits(size)
-        if target is not None and not self._additions.notes:
-            goal = request.budgets.goal or 0
-            pruned = self._prune(lay_out_pruning(history, request.budgets.tail, request.settings))
-            if pruned.rewritten.tokens <= goal:
-                return self._store_additions(pruned)
-        return self._summarize_if_worthwhile(
-            self._lay_out_match() if self._position.is_same_call else self._lay_out_anew(size)
-        )
+        if pruned := self._prune_if_enough():
+            return self._store_additions(pruned)
+        if self._position.is_same_call:
+            return self._summarize_if_worthwhile(self._lay_out_match())
+        layout = self._lay_out_anew(size)
+        return self._summarize_from_draft(layout) or self._summarize_if_worthwhile(layout)
+
+    def prepare(self, growth: int) -> Prepare | None:
+        request, history = self._request, self._history
+        if self._prune_if_enough():
+            return None
+        size = min(history.tokens, self._measure(self._apply_last("below_trigger")))
+        by_budget, tail = self._find_cut(size, growth), request.budgets.tail
+        cut = self._lay_out_from(by_budget).cut
+        room = tail if cut == by_budget and tail < size + growth else None
+        layout = self._lay_out_from(expect_cut(history, cut, room, growth))
+        if not self._position.first_unread < layout.cut < len(history.steps):
+            return None
+        draft = describe_draft(secrets.token_hex(8), request, history, self._state, layout.cut)
+        return Prepare(update=self._update(layout), draft=draft, session=self._state.session)
 
     def plan_log(self) -> Plan:
         history, parent, trigger = self._history, self._position.parent, self._request.trigger_tokens
@@ -140,6 +194,31 @@ class _Planner:
         if isinstance(self._request, CompactMessages):
             return self._store_additions(self._apply_last("already_compacted"))
         return Save(update=self._update(None) if self._additions else None, version=self._position.parent)
+
+    def _prune_if_enough(self) -> Prune | None:
+        """Plan stubs alone, if they reach the target and there are no new notes."""
+        request = self._request
+        if request.budgets.target is None or self._additions.notes:
+            return None
+        pruned = self._prune(lay_out_pruning(self._history, request.budgets.tail, request.settings))
+        return pruned if pruned.rewritten.tokens <= (request.budgets.goal or 0) else None
+
+    def _summarize_from_draft(self, usual: Layout) -> Summarize | None:
+        """Plan a summary on a draft. The steps since are the tail if they may be, and else extracted."""
+        usable = find_usable(self._request, self._state)
+        if usable is None:
+            return None
+        layout = usual
+        if may_cut_at(self._history, self._request.budgets, usable.cut, usual.cut):
+            at_draft = self._lay_out_from(usable.cut)
+            layout = at_draft if at_draft.cut == usable.cut else usual
+        plan = self._summarize_if_worthwhile(layout) if layout.cut >= usable.cut else None
+        if not (isinstance(plan, Summarize) and plan.update.asks_model):
+            return None
+        if usable.draft.narrative is None:
+            return Summarize(layout=usual, update=self._update(usual), awaits=usable.draft.token)
+        drafted = Drafted(usable.draft.narrative, len(plan.update.steps) - (layout.cut - usable.cut))
+        return replace(plan, update=replace(plan.update, drafted=drafted))
 
     def _repeat_if_it_fits(self, size: int) -> Plan:
         """Repeat the last answer, unless that call was sent excerpts where this one has the whole texts."""
@@ -238,10 +317,18 @@ class _Planner:
         return (layout.cut, layout.repeated) == (last.cut, last.repeated) and not layout.caps
 
     def _lay_out_anew(self, size: int) -> Layout:
+        return self._lay_out_from(self._find_cut(size))
+
+    def _find_cut(self, size: int, growth: int = 0) -> int:
+        """Find where the tail's budget cuts a context of `size` tokens, which may grow first."""
         request, history = self._request, self._history
-        cut = find_tail(history, request.budgets.tail, size, request.settings)
+        cut = find_tail(history, request.budgets.tail, size + growth, request.settings)
         if history.included or size < history.tokens:  # what has left the context does not come back
             cut = max(cut, min(self._position.cut, len(history.steps) - 1), self._position.first_chained)
+        return cut
+
+    def _lay_out_from(self, cut: int) -> Layout:
+        request, history = self._request, self._history
         least = count_least_summary(self._additions.pins, history.counter)
         layout = lay_out_summary(history, cut, request.budgets, least, request.settings)
         is_kept_whole = isinstance(request, CompactMessages) and not request.may_edit

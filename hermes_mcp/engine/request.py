@@ -18,7 +18,7 @@ from hermes_mcp.summarizers.base import Progress
 from hermes_mcp.text.redaction import redact
 
 
-async def _ignore_progress(done: int, total: int) -> None:
+async def ignore_progress(done: int, total: int) -> None:
     pass
 
 
@@ -35,7 +35,7 @@ class Caller:
     """The conversation that is calling, if a plugin or an adapter names it."""
     is_confined: bool = False
     """It may learn nothing of another session, not even by a ref."""
-    progress: Progress = _ignore_progress
+    progress: Progress = ignore_progress
     ends_process: bool = False
     """The process ends after the call, so nothing can be left to the background."""
 
@@ -124,6 +124,8 @@ class CompactMessages(CompressRequest):
 
     may_edit: bool = True
     """False for a host that takes only a summary and a cut, and so keeps the tail whole."""
+    prepare_at: float = 0
+    """The share of the trigger from which a draft is started. 0 is never."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -175,8 +177,9 @@ def parse_compress(
     if messages is not None:
         if transcript:
             raise InputError("Give `messages` or `transcript`, not both.")
+        share, wire = 0 if caller.ends_process else settings.summarizer.prepare_at, arguments.get("format")
         return CompactMessages(
-            messages=messages, format=arguments.get("format"), session_id=session_id, **common
+            messages=messages, format=wire, session_id=session_id, prepare_at=share, **common
         )
     if path := _find_log(transcript, settings, caller):
         log = read_transcript(path, settings.limits, settings.transcripts.folders)

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from hermes_mcp.engine.update import Update
+from hermes_mcp.engine.update import Drafted, Update
 from hermes_mcp.errors import SummarizerError
 from hermes_mcp.events.log import Logged, follow_events
 from hermes_mcp.model.conversation import Step
@@ -13,7 +13,7 @@ from hermes_mcp.model.memory import Backlog, Ledger, Memory, make_outline, trim_
 from hermes_mcp.model.versions import read_marker
 from hermes_mcp.results import Notice, Usage
 from hermes_mcp.store.protocol import NewVersion
-from hermes_mcp.summarizers.base import Assignment, Failed, Progress, SavedReplies, Summarizer
+from hermes_mcp.summarizers.base import Assignment, Failed, Progress, SavedReplies, Summarizer, Written
 from hermes_mcp.summarizers.extractive import extract
 from hermes_mcp.summarizers.notes import apply_notes
 from hermes_mcp.summary.dates import date_steps
@@ -39,6 +39,8 @@ class ModelAccess:
     """On the event loop's clock."""
     falls_back: bool
     """Extraction stands in if the model fails. Otherwise the call fails."""
+    runs_on_any_loop: bool = False
+    """A caller's function may be tied to the caller's event loop."""
 
 
 @dataclass(frozen=True)
@@ -56,9 +58,10 @@ async def summarize(
     """Write a draft: the ledger by code, and the narrative from notes, by the model or by extraction."""
     if not (model and update.asks_model):
         return await asyncio.to_thread(summarize_without_model, update, counter)
+    if update.drafted:
+        return await asyncio.to_thread(_complete_draft, update, update.drafted, counter)
     memory, assignment = await asyncio.to_thread(_read_steps, update)
-    whole = await asyncio.to_thread(_add_backlog, assignment, update)
-    written = await model.summarizer.summarize(whole, replies, model.progress, model.deadline)
+    written = await ask_model(update, assignment, model, replies)
     if isinstance(written, Failed):
         if not model.falls_back:
             raise written.error
@@ -69,6 +72,13 @@ async def summarize(
     return replace(await asyncio.to_thread(_render, update, memory, counter), usage=written.usage)
 
 
+async def ask_model(
+    update: Update, assignment: Assignment, model: ModelAccess, replies: SavedReplies
+) -> Written | Failed:
+    whole = await asyncio.to_thread(_add_backlog, assignment, update)
+    return await model.summarizer.summarize(whole, replies, model.progress, model.deadline)
+
+
 def summarize_without_model(update: Update, counter: TokenCounter) -> Draft:
     """Write a draft from notes or by extraction. This is pure."""
     memory, assignment = _read_steps(update)
@@ -76,16 +86,12 @@ def summarize_without_model(update: Update, counter: TokenCounter) -> Draft:
     return _render(update, memory, counter)
 
 
-def _read_steps(update: Update) -> tuple[Memory, Assignment]:
-    """Redact the new steps, enter them in the ledger, and say what the narrative's author is to do."""
+def make_assignment(update: Update) -> Assignment:
+    """Redact the new steps, and say what the narrative's author is to do."""
     steps, previous = [redact_step(step) for step in update.steps], update.memory.narrative
     tail = [redact_step(step) for step in update.tail] if steps and not update.notes else []
     numbered = list(enumerate([*steps, *tail], update.first_step))
-    events = list(follow_events(numbered, previous.present.jobs.values() if previous.present else ()))
-    dates = date_steps(numbered, update.memory.ledger.date or update.system_date)
-    summarized = [logged for logged in events if logged[0] < update.first_step + len(steps)]
-    ledger = _update_ledger(update.memory.ledger, numbered[: len(steps)], summarized, dates)
-    assignment = Assignment(
+    return Assignment(
         previous=previous,
         steps=steps,
         first_step=update.first_step,
@@ -93,9 +99,17 @@ def _read_steps(update: Update) -> tuple[Memory, Assignment]:
         focus=redact(update.focus),
         budget=update.budget // 2,  # the rest is the ledger's
         tail=tail,
-        events=events,
-        dates=dates,
+        events=list(follow_events(numbered, previous.present.jobs.values() if previous.present else ())),
+        dates=date_steps(numbered, update.memory.ledger.date or update.system_date),
     )
+
+
+def _read_steps(update: Update) -> tuple[Memory, Assignment]:
+    """Make the assignment, and enter its steps in the ledger."""
+    assignment = make_assignment(update)
+    numbered = list(enumerate(assignment.steps, update.first_step))
+    events = [logged for logged in assignment.events if logged[0] < update.first_step + len(numbered)]
+    ledger = _update_ledger(update.memory.ledger, numbered, events, assignment.dates)
     return replace(update.memory, ledger=ledger), assignment
 
 
@@ -122,6 +136,25 @@ def _add_backlog(assignment: Assignment, update: Update) -> Assignment:
         return assignment
     steps = [*map(redact_step, update.backlog), *assignment.steps]
     return replace(assignment, previous=backlog.narrative, steps=steps, first_step=backlog.first_step)
+
+
+def _complete_draft(update: Update, drafted: Drafted, counter: TokenCounter) -> Draft:
+    """Take the model's narrative. Steps that it has not read are extracted, and become the backlog."""
+    memory, assignment = _read_steps(update)
+    narrative, first = trim_narrative(drafted.narrative), update.first_step + drafted.steps
+    if not (unread := update.steps[drafted.steps :]):
+        return _render(update, replace(memory, narrative=narrative, backlog=None), counter)
+    events = [logged for logged in assignment.events if logged[0] >= first]
+    steps = assignment.steps[drafted.steps :]
+    assignment = replace(assignment, previous=narrative, steps=steps, first_step=first, events=events)
+    notice = Notice(
+        "partly_extracted",
+        f"The model's draft ends at step {first - 1}, and extraction went on to step "
+        f"{first + len(unread) - 1}. The model will read those steps for the next compaction.",
+    )
+    update = replace(update, steps=unread, warnings=[*update.warnings, notice])
+    memory = replace(memory, backlog=Backlog(narrative, first, ()))
+    return _render(update, _extract(update, memory, assignment), counter)
 
 
 def _fall_back(

@@ -11,7 +11,7 @@ from hermes_mcp.engine.request import CompactMessages, CompressRequest, SaveLog
 from hermes_mcp.engine.rewrite import Layout, rewrite
 from hermes_mcp.errors import InputError
 from hermes_mcp.model.conversation import Step, fingerprint
-from hermes_mcp.model.memory import Memory, change_pins, make_outline
+from hermes_mcp.model.memory import Memory, Narrative, change_pins, make_outline
 from hermes_mcp.model.versions import Coverage, Edge, Method, Version
 from hermes_mcp.results import Notice
 from hermes_mcp.summarizers.notes import Notes, absorb_summary
@@ -40,6 +40,14 @@ class Additions:
         return bool(self.notes) or self.changes_pins
 
 
+@dataclass(frozen=True)
+class Drafted:
+    """The model's narrative of the backlog and of an update's first steps."""
+
+    narrative: Narrative
+    steps: int
+
+
 @dataclass(frozen=True, kw_only=True)
 class Update:
     """All that `summarize` needs to write the session's next version."""
@@ -58,6 +66,8 @@ class Update:
     notes: Notes | None
     """If given, they are the narrative, and nothing else writes it."""
     asks_model: bool
+    drafted: Drafted | None = None
+    """If given, the model has done its work ahead."""
     latest_request: str
     focus: str
     system_date: str

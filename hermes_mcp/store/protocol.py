@@ -11,14 +11,18 @@ from typing import Literal, NamedTuple, Protocol
 
 from hermes_mcp.errors import NotFoundError
 from hermes_mcp.model.conversation import Kind, Original, Repeat
-from hermes_mcp.model.memory import Memory
+from hermes_mcp.model.memory import Memory, Narrative
 from hermes_mcp.model.versions import Pruning, Version
+from hermes_mcp.results import Usage
 
 LOCAL_OWNER = "local"
 """The owner of all that is stored without an owner's name or a token."""
 
 MOST_HOLDERS = 400
 """A search of all sessions finds only this many originals for a phrase: the newest."""
+
+STALLED_SECONDS = 3.0
+"""A claim that has not been renewed for so long is not waited for."""
 
 VersionPart = Literal["summary", "memory", "header"]
 """From the greatest loss to the least. A version that has lost its summary has lost its memory too."""
@@ -39,7 +43,9 @@ class Damage:
             return f"the {self.part} of version {self.version}"
         if self.ref:
             return f"the original {self.ref}"
-        return "the record of the last pruning" if self.part == "pruning" else "a model's cached reply"
+        return (
+            "the record of the last pruning" if self.part == "pruning" else "a model's cached reply or draft"
+        )
 
 
 @dataclass(frozen=True)
@@ -57,6 +63,8 @@ class Session:
     """The greatest loss of each, by number."""
     last_steps: Mapping[Kind, int] = field(default_factory=dict)
     """The highest step at which it has an original or a repeat of each kind."""
+    drafts: Sequence[str] = ()
+    """Their tokens."""
 
     def find_readable_version(self) -> int:
         """Find the newest version whose summary can be read. If there is none, the newest."""
@@ -92,6 +100,26 @@ class NewVersion:
     goal: str
 
 
+@dataclass(frozen=True, kw_only=True)
+class StoredDraft:
+    """A narrative that a model writes ahead of need. A damaged one has only its token."""
+
+    token: str
+    basis: str = ""
+    """The hash of the narrative that it goes on from."""
+    chain: str = ""
+    """The chain over the steps that it covers."""
+    seen: str = ""
+    """The chain over all steps of which the model was shown anything."""
+    narrative: Narrative | None = None
+    error: str = ""
+    error_for_log: str = ""
+    """Why the model wrote none, as a `SummarizerError` says it."""
+    usage: Usage | None = None
+    is_running: bool = False
+    """Somebody is writing it. This is found out when it is read."""
+
+
 @dataclass(frozen=True)
 class Commit:
     """What one call stores, all or nothing."""
@@ -108,6 +136,8 @@ class Commit:
     """Of originals that the session holds, or gets with this commit."""
     adopts_shown: bool = True
     """The session also gets the originals of other sessions whose refs its new summary shows."""
+    spent_drafts: Collection[str] = ()
+    """The tokens of drafts to remove."""
 
 
 class Entry(NamedTuple):
@@ -180,6 +210,19 @@ class VersionConflictError(Exception):
     """Another call stored the session's next version first."""
 
 
+class Claim(Protocol):
+    """One call's right to write a draft. Only `settle` blocks or raises."""
+
+    def renew(self) -> None:
+        """Show that the work goes on."""
+
+    def settle(self, draft: StoredDraft | None) -> None:
+        """Store what became of the draft or, with None, remove it. If it has been removed, do nothing."""
+
+    def release(self) -> None:
+        """End the claim. The death of its process does so too."""
+
+
 class Store(Protocol):
     """One owner's sessions and originals. Nothing of another owner can be reached through it."""
 
@@ -225,8 +268,17 @@ class Store(Protocol):
     def read_reply(self, session_id: str, key: str) -> str | None:
         """Return a model's reply that was saved under this key, unless it is damaged."""
 
-    def save_reply(self, session_id: str, key: str, text: str) -> None:
-        """Keep a model's reply until the session stores a version that a model wrote."""
+    def save_reply(self, session_id: str, key: str, text: str, draft: str | None = None) -> None:
+        """Keep a model's reply until the session stores a version that a model wrote.
+
+        One for a `draft` is kept only if the session still has that, so it brings no deleted session back.
+        """
+
+    def claim_draft(self, session_id: str, draft: StoredDraft, read: Session) -> Claim | None:
+        """Store an unwritten draft, unless the session has got a version or a draft since it was `read`."""
+
+    def read_drafts(self, session_id: str) -> list[StoredDraft]:
+        """Return a session's drafts, the oldest first."""
 
     def find_holders(self, phrases: Collection[Phrase], session_id: str | None) -> dict[Phrase, set[str]]:
         """Find the refs that hold each phrase, in one session or, with None, in all.

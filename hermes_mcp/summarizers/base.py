@@ -63,12 +63,14 @@ class SavedReplies:
 
     store: Store
     session_id: str
+    draft: str | None = None
+    """The token of the draft that they are for, if any."""
 
     async def get(self, key: str) -> str | None:
         return await asyncio.to_thread(self.store.read_reply, self.session_id, key)
 
     async def put(self, key: str, text: str) -> None:
-        await asyncio.to_thread(self.store.save_reply, self.session_id, key, text)
+        await asyncio.to_thread(self.store.save_reply, self.session_id, key, text, self.draft)
 
 
 class Summarizer(Protocol):

@@ -49,8 +49,28 @@ def test_sixty_calls_stay_under_the_trigger_and_keep_the_rule(framework, mode, s
     assert FACT not in turns[-3].text
     assert FACT in turns[-2].newest
     assert read_file("books/a0.csv") in turns[-1].newest
-    assert 3 < count_prefix_changes(turns) == len(agent.compactions) == len(provider.summary_requests)
+    assert 3 < count_prefix_changes(turns) == len(agent.compactions)
+    assert len(provider.summary_requests) - len(agent.compactions) in (0, 1)  # the last draft may go unused
     assert list_sessions() == ["thread"]
+
+
+@pytest.mark.parametrize(
+    ("options", "setting", "is_drafted"),
+    [({}, None, True), ({"prepare_at": 0}, None, False), ({}, "0", False)],
+)
+def test_the_model_is_asked_ahead_unless_that_is_turned_off(
+    framework, start, provider, monkeypatch, options, setting, is_drafted
+):
+    drafts, claim = [], SqliteStore.claim_draft
+    monkeypatch.setattr(SqliteStore, "claim_draft", lambda *given: (drafts.append(given), claim(*given))[1])
+    if setting:
+        monkeypatch.setenv("HERMES_MCP_SUMMARIZER__PREPARE_AT", setting)
+    provider.scripts["a"] += reads("a", 14)
+    agent = start(framework, **options)
+    agent.say("thread", ask("a"))
+
+    assert [(result.method, result.usage.requests) for result in agent.compactions] == [("model", 1)]
+    assert len(drafts) == is_drafted
 
 
 def test_a_restart_goes_on_in_the_same_session_with_the_same_prefix(framework, start, provider):

@@ -25,6 +25,7 @@ _RECORDS = {
     "memory": ("versions", "memory", "number = ?"),
     "pruning": ("sessions", "pruning", "id = ?"),
     "draft": ("replies", "text", "session = ?"),
+    "prepared": ("drafts", "record", "session = ?"),
     "vectors": ("vectors", "body", "model = ?"),
 }
 

@@ -10,15 +10,19 @@ import json
 import shutil
 import tempfile
 from pathlib import Path
+from unittest.mock import patch
 
 from bench.serving import history
 from hermes_mcp import Compactor
 from hermes_mcp.model.conversation import make_ref
+from hermes_mcp.model.memory import Item, Narrative
+from hermes_mcp.results import Usage
 from hermes_mcp.search.chunks import pack_vectors
 from hermes_mcp.store import open_database
 from hermes_mcp.store.access import issue_token, revoke_token
 from hermes_mcp.store.export import FORMAT_VERSION, export_session, import_session
-from hermes_mcp.store.protocol import LOCAL_OWNER
+from hermes_mcp.store.protocol import LOCAL_OWNER, StoredDraft
+from hermes_mcp.store.sqlite import archiving
 from hermes_mcp.store.sqlite.connections import SCHEMA_VERSION
 from tests.support.histories import call, filler, reply, user, work
 from tests.support.histories import history as spell
@@ -36,6 +40,17 @@ LONG_TEXTS = ["renewLease 設定 failed\n" * 7_000 + "lastLine", f"before {'aGVs
 """One that is stored in pieces, and one with a blob that is not indexed."""
 VECTORS = ("golden/1", pack_vectors([((0, 6), b"\x7f\x00\x81")]))
 """A model's name, and what it made of the second."""
+DRAFT = StoredDraft(
+    token="0123456789abcdef",
+    basis="basis",
+    chain="chain",
+    seen="seen",
+    narrative=Narrative((Item("goal", "Renew the lease 設定"),), {"lease.py": "holds the ttl"}),
+    error="It failed: busy.",
+    error_for_log="It failed.",
+    usage=Usage("openai", "scripted", 900, 40, 1),
+)
+"""With every field in use."""
 
 
 def _failed_run():
@@ -135,14 +150,21 @@ def _write_export(path):
         path.write_text(document, encoding="utf-8")
 
 
+def _write_draft(store):
+    claim = store.claim_draft(LONG_SESSION, DRAFT, store.read_session(LONG_SESSION))
+    claim.release()
+
+
 def _write_store(path, exports):
-    with tempfile.TemporaryDirectory() as home:
+    # Its long texts stay unindexed, as after a kill.
+    with tempfile.TemporaryDirectory() as home, patch.object(archiving, "index_later"):
         database = open_database(Path(home))
         for export in exports:
             import_session(database, LOCAL_OWNER, export.read_bytes())
         put(database.open_store(), LONG_SESSION, *LONG_TEXTS)
         database.open_store().save_reply(LONG_SESSION, "part", "half done")
         database.open_store().save_vectors(VECTORS[0], {make_ref(LONG_TEXTS[1]): VECTORS[1]})
+        _write_draft(database.open_store())
         issue_token(database, "ada")
         revoke_token(database, "ada")
         shutil.copyfile(database.connections.path, path)

@@ -8,6 +8,7 @@ import pytest
 
 from hermes_mcp import NotFoundError, StoreError
 from hermes_mcp.model.conversation import Repeat, make_ref
+from hermes_mcp.model.memory import Item, Narrative
 from hermes_mcp.model.versions import Edge, Pruning
 from hermes_mcp.store.protocol import (
     LOCAL_OWNER,
@@ -18,6 +19,7 @@ from hermes_mcp.store.protocol import (
     Phrase,
     Session,
     Slice,
+    StoredDraft,
     VersionConflictError,
 )
 from hermes_mcp.store.sqlite.database import SqliteDatabase
@@ -106,6 +108,35 @@ def test_saved_replies_last_until_a_model_finishes_a_version(store):
     assert store.read_reply("work", "part-1") == "half done"
     put(store, "work", version=version(2, method="model"))
     assert store.read_reply("work", "part-1") is None
+
+
+def test_a_draft_is_claimed_once_and_seen_running_until_it_is_released(reopen, store):
+    draft, other = StoredDraft(token="a1", chain="c"), reopen().open_store()
+    claim = store.claim_draft("work", draft, Session())
+
+    assert other.claim_draft("work", StoredDraft(token="b2"), Session()) is None
+    assert other.read_drafts("work") == [replace(draft, is_running=True)]
+    assert reopen().open_store("token:bob").read_drafts("work") == []
+    claim.release()
+    assert other.read_drafts("work") == [draft] and other.read_session("work").drafts == ["a1"]
+
+
+def test_no_draft_is_claimed_on_a_version_that_is_no_longer_the_newest(store):
+    put(store, "work", version=version())
+    assert store.claim_draft("work", StoredDraft(token="a1"), Session()) is None
+
+
+def test_a_settled_draft_lasts_until_a_commit_spends_it_and_does_not_come_back(store):
+    written = StoredDraft(token="a1", narrative=Narrative((Item("goal", "Ship it"),)))
+    claim = store.claim_draft("work", StoredDraft(token="a1"), Session())
+    claim.settle(written)
+    assert store.read_drafts("work") == [written]
+
+    put(store, "work", version=version(), spent_drafts=["a1"])
+    claim.settle(written)
+    store.save_reply("work", "key", "late", "a1")
+    claim.release()
+    assert (store.read_drafts("work"), store.read_reply("work", "key")) == ([], None)
 
 
 def test_refs_that_another_session_holds_or_shows_survive(database, store):

@@ -11,6 +11,7 @@ from hermes_mcp.model.conversation import make_ref
 from hermes_mcp.store.export import export_session, import_session
 from hermes_mcp.store.protocol import LOCAL_OWNER
 from tests.store.make_golden import (
+    DRAFT,
     FITTED_SESSION,
     GOLDEN,
     LONG_SESSION,
@@ -47,11 +48,17 @@ def from_fourth_store(database):
     from_store(database, 4)
 
 
+def from_fifth_store(database):
+    from_store(database, 5)
+
+
 def from_export(database):
     import_session(database, LOCAL_OWNER, EXPORT.read_bytes())
 
 
-@pytest.fixture(params=[from_store, from_second_store, from_third_store, from_fourth_store, from_export])
+@pytest.fixture(
+    params=[from_store, from_second_store, from_third_store, from_fourth_store, from_fifth_store, from_export]
+)
 def opened(request, database):
     request.param(database)
     return database
@@ -99,8 +106,14 @@ def test_its_words_can_still_be_taken_out_of_the_index(opened):
     assert "設".encode() not in bytes_on_disk()
 
 
-def test_its_long_texts_and_cached_replies_are_whole(database, store):
-    from_second_store(database)
+def test_its_draft_is_whole(database, store):
+    from_fifth_store(database)
+    assert store.read_drafts(LONG_SESSION) == [DRAFT]
+
+
+@pytest.mark.parametrize("number", [2, 4, 5])
+def test_its_long_texts_and_cached_replies_are_whole(database, store, number):
+    from_store(database, number)
     assert sorted(store.read_texts([make_ref(text) for text in LONG_TEXTS]).values()) == sorted(LONG_TEXTS)
     assert found(store, "lastLine") == LONG_TEXTS[:1]
     assert store.read_reply(LONG_SESSION, "part") == "half done"
@@ -123,7 +136,7 @@ def test_its_vectors_are_whole(database, store):
     assert store.read_vectors(VECTORS[0], [ref]) == {ref: VECTORS[1]}
 
 
-@pytest.mark.parametrize("number", [1, 2, 3, 4])
+@pytest.mark.parametrize("number", [1, 2, 3, 4, 5])
 def test_its_server_stays_closed(database, number):
     from_store(database, number)
     assert [(token.name, token.revoked) for token in database.list_tokens()] == [("ada", True)]

@@ -23,5 +23,6 @@ def find_damage(connection: sqlite3.Connection) -> Iterator[Damage]:
         if pruning is not None and unpack_record(Pruning, pruning) is None:
             yield Damage(owner, name, "pruning")
         replies = connection.execute("SELECT text FROM replies WHERE session = ?", [key])
-        if any(unpack(row[0]) is None for row in replies):
+        drafts = connection.execute("SELECT record FROM drafts WHERE session = ?", [key])
+        if any(unpack(row[0]) is None for row in (*replies, *drafts)):
             yield Damage(owner, name, "draft")

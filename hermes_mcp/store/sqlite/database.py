@@ -21,6 +21,7 @@ from hermes_mcp.store.sqlite import pieces, versions
 from hermes_mcp.store.sqlite.archiving import archive
 from hermes_mcp.store.sqlite.connections import Connections, Turns
 from hermes_mcp.store.sqlite.damage import find_damage
+from hermes_mcp.store.sqlite.drafts import remove_dead_locks
 from hermes_mcp.store.sqlite.encoding import pack_record, unpack_record
 from hermes_mcp.store.sqlite.store import SqliteStore, find_session_key, require_session_key
 from hermes_mcp.store.sqlite.sweeping import sweep
@@ -172,6 +173,7 @@ class SqliteDatabase:
 
     def _sweep(self) -> None:
         versions.unpack_content.cache_clear()
+        remove_dead_locks(self.connections)
         try:
             sweep(self.connections)
         except StoreError as error:

@@ -12,8 +12,9 @@ from pydantic import TypeAdapter, ValidationError
 
 from hermes_mcp.model.memory import Memory
 from hermes_mcp.model.versions import Pruning, Version
+from hermes_mcp.store.protocol import StoredDraft
 
-Record = TypeVar("Record", Version, Pruning, Memory)
+Record = TypeVar("Record", Version, Pruning, Memory, StoredDraft)
 
 
 _get_adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
@@ -37,7 +38,7 @@ def unpack(body: object, dictionary: str = "") -> str | None:
         return None
 
 
-def pack_record(record: Version | Pruning | Memory, dictionary: str = "") -> bytes:
+def pack_record(record: Version | Pruning | Memory | StoredDraft, dictionary: str = "") -> bytes:
     shape: type = type(record)
     text = _get_adapter(shape).dump_json(record, exclude_defaults=True).decode()
     return pack(text, zlib.Z_DEFAULT_COMPRESSION, dictionary)

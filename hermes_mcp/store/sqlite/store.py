@@ -5,22 +5,25 @@ import re
 import sqlite3
 import time
 from collections.abc import Collection, Mapping
+from contextlib import ExitStack
 
 from hermes_mcp.errors import StoreError
 from hermes_mcp.model.conversation import REF_PATTERN
 from hermes_mcp.model.memory import Memory
 from hermes_mcp.model.versions import Pruning
 from hermes_mcp.store.protocol import (
+    Claim,
     Commit,
     Entry,
     Phrase,
     Session,
     SessionListing,
     Slice,
+    StoredDraft,
     VersionConflictError,
     explain_unknown_session,
 )
-from hermes_mcp.store.sqlite import indexing, pieces, vectors, versions
+from hermes_mcp.store.sqlite import drafts, indexing, pieces, vectors, versions
 from hermes_mcp.store.sqlite.archiving import archive
 from hermes_mcp.store.sqlite.connections import Connections
 from hermes_mcp.store.sqlite.encoding import pack, pack_record, unpack, unpack_record
@@ -58,6 +61,7 @@ class SqliteStore:
                 refs=set((refs or "").split()),
                 damaged_versions=damaged,
                 last_steps=dict(connection.execute(_LAST_STEPS, {"key": key})),
+                drafts=drafts.list_tokens(connection, key),
             )
 
     def list_sessions(self, limit: int | None = None) -> list[SessionListing]:
@@ -126,6 +130,8 @@ class SqliteStore:
                 connection.execute("UPDATE sessions SET goal = ? WHERE id = ?", [new.goal, key])
                 if new.version.method == "model":  # so the saved replies have served
                     connection.execute("DELETE FROM replies WHERE session = ?", [key])
+            for token in commit.spent_drafts:
+                connection.execute("DELETE FROM drafts WHERE session = ? AND token = ?", [key, token])
             if new or commit.pruning:
                 pruning = pack_record(commit.pruning) if commit.pruning else None
                 connection.execute("UPDATE sessions SET pruning = ? WHERE id = ?", [pruning, key])
@@ -142,10 +148,33 @@ class SqliteStore:
             ).fetchone()
         return unpack(row[0]) if row else None
 
-    def save_reply(self, session_id: str, key: str, text: str) -> None:
+    def save_reply(self, session_id: str, key: str, text: str, draft: str | None = None) -> None:
+        if draft and not self._connections.path.exists():
+            return
         with self._connections.write() as connection:
+            if draft and not connection.execute("SELECT 1 FROM drafts WHERE token = ?", [draft]).fetchall():
+                return
             session = self._touch(connection, session_id)
             connection.execute("INSERT OR REPLACE INTO replies VALUES (?, ?, ?)", [session, key, pack(text)])
+
+    def claim_draft(self, session_id: str, draft: StoredDraft, read: Session) -> Claim | None:
+        with ExitStack() as undoing:
+            with self._connections.write() as connection:
+                key = self._touch(connection, session_id)
+                has_other = not set(drafts.list_tokens(connection, key)).issubset(read.drafts)
+                if has_other or _count_versions(connection, key) != len(read.versions):
+                    return None
+                # Locked before anyone can see it, or it would be taken for dead.
+                claim = drafts.SqliteClaim(self._connections, draft.token)
+                undoing.callback(claim.release)
+                drafts.insert_draft(connection, key, draft)
+            undoing.pop_all()
+        return claim
+
+    def read_drafts(self, session_id: str) -> list[StoredDraft]:
+        with self._connections.connect(writable=False) as connection:
+            key = find_session_key(connection, self.owner, session_id)
+            return [] if key is None else drafts.read_drafts(self._connections, connection, key)
 
     def find_holders(self, phrases: Collection[Phrase], session_id: str | None) -> dict[Phrase, set[str]]:
         with self._connections.read() as connection:
@@ -226,9 +255,12 @@ def _require_refs(connection: sqlite3.Connection, key: int, count: int) -> None:
         raise StoreError("The session was deleted during this call, and nothing was stored. Call again.")
 
 
+def _count_versions(connection: sqlite3.Connection, key: int) -> int:
+    return int(connection.execute("SELECT count(*) FROM versions WHERE session = ?", [key]).fetchone()[0])
+
+
 def _append_version(connection: sqlite3.Connection, key: int, version: versions.Packed) -> None:
-    stored = connection.execute("SELECT count(*) FROM versions WHERE session = ?", [key]).fetchone()[0]
-    if stored != version.number - 1:
+    if _count_versions(connection, key) != version.number - 1:
         raise VersionConflictError
     versions.insert_versions(connection, key, [version])
 

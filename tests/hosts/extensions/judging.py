@@ -30,5 +30,6 @@ def assert_compacted(model, *kept, since=0):
 def assert_one_server(record, *, compaction_calls):
     """`record` is what `Machine.record_servers` gave."""
     lines = record.read_text().splitlines()
-    calls = [json.loads(line).get("params", {}).get("name") for line in lines if line != "START"]
+    asked = [json.loads(line).get("params", {}) for line in lines if line != "START"]
+    calls = [each.get("name") for each in asked if "prepare" not in each.get("arguments", {}).get("host", {})]
     assert (lines.count("START"), calls.count("compress_context")) == (1, compaction_calls)

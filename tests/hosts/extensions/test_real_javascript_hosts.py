@@ -1,10 +1,11 @@
 """The plugins inside the real Pi, OpenCode, OpenClaw and Cline, judged by what the model is sent."""
 
 import re
+from dataclasses import replace
 
 import pytest
 
-from tests.hosts.extensions.javascript_hosts import Cline, OldOpenCode, OpenClaw, OpenCode, Pi
+from tests.hosts.extensions.javascript_hosts import WINDOW, Cline, OldOpenCode, OpenClaw, OpenCode, Pi
 from tests.hosts.extensions.judging import (
     BROKEN_SETTINGS,
     FIRST_FACT,
@@ -53,6 +54,25 @@ def test_it_survives_three_rounds_and_recalls_a_fact_of_the_first(host):
     host.say("Look that up.", call("recall", ref=ref), Reply())
     assert FIRST_FACT in model.last and model.last.count(OURS) == 1
     assert model.summary_requests == []
+
+
+@pytest.mark.parametrize("kind", [Pi, Cline], ids=lambda kind: kind.name)
+def test_near_the_limit_a_draft_is_written_which_the_compaction_uses(machine, kind):
+    host = kind(machine)
+
+    def go_on_until_drafted(_):
+        if host.model.lent_requests:
+            return host.fill_mid_turn()[0]
+        assert len(host.model.requests) < 40
+        host.model.script.appendleft(go_on_until_drafted)
+        return replace(
+            host.run_command(f"sleep 0.{50 + len(host.model.requests)}"), tokens=WINDOW * 72 // 100
+        )
+
+    host.say(REQUEST, *host.read(range(5)), go_on_until_drafted, Reply())
+
+    assert assert_compacted(host.model, REQUEST, NARRATIVE, "report0.txt").count(OURS) == 1
+    assert len(host.model.lent_requests) == 1
 
 
 def test_with_our_server_dead_it_goes_on(host):

@@ -2,7 +2,7 @@
 // stays whole, and nothing is stored here: after a resume, the server says what stands for its older part.
 // This is plain JavaScript. Only to a `.ts` file does Cline offer its SDK without loading it at every start.
 
-import { compact, describeFailure } from "./client.js";
+import { compact, describeFailure, Drafts } from "./client.js";
 import { call } from "./connection.js";
 import { runTool, TOOLS } from "./tools.js";
 
@@ -30,6 +30,7 @@ export default {
     let working; // the calls to the server that are under way, and until when a request waits for them
     let isRestored = false;
     let leftFull = 0; // the size of the request after the newest try
+    const drafts = new Drafts();
 
     for (const { name, description, parameters } of TOOLS) {
       const execute = async (args, { snapshot }) => {
@@ -65,10 +66,15 @@ export default {
       isRestored = true;
       if (!model || (!requested && size < SHORT_REQUEST)) return;
       const window_tokens = (await findWindow(model).catch(() => {})) || USUAL_WINDOW;
-      if (!requested && size < Math.max(window_tokens * FULL_SHARE, leftFull + window_tokens * LEAST_GROWTH)) return;
+      const host = { window_tokens, complete: (request) => askModel(model, request) };
+      const trigger = Math.max(window_tokens * FULL_SHARE, leftFull + window_tokens * LEAST_GROWTH);
+      if (!requested && size < trigger) {
+        return drafts.note(size, trigger, () => [{ call, ...host }, { format: "cline", session_id: session, messages: withoutMetadata(whole) }]);
+      }
       const asked = requested;
       requested = undefined;
-      await ask(whole, { window_tokens, complete: (request) => askModel(model, request) }, asked);
+      await drafts.settle(asked);
+      await ask(whole, host, asked);
       leftFull = measure(shorten(whole));
     }
 
