@@ -14,13 +14,15 @@ from hermes_mcp.embedding.embedder import is_extra_installed
 _PATIENCE_SECONDS = 1_800
 
 
-def open_compactor(home: Path, model: str | None = None) -> Compactor:
+def open_compactor(
+    home: Path, model: str | None = None, summarizer: dict[str, object] | None = None
+) -> Compactor:
     """A compactor with default settings. It searches by meaning only with a `model`."""
     if model and not is_extra_installed():
         raise ValueError("Search by meaning needs the extra `semantic`.")
     search = {"model": model} if model else {"by_meaning": False}
     with patch.dict(os.environ, clear=True):  # neither a key nor a setting of the user's may reach it
-        return Compactor(home, {"summarizer": {"provider": "extractive"}, "search": search})
+        return Compactor(home, {"summarizer": summarizer or {"provider": "extractive"}, "search": search})
 
 
 @contextmanager

@@ -5,7 +5,7 @@ import re
 import subprocess
 import sys
 import time
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from inspect import signature
@@ -13,8 +13,9 @@ from pathlib import Path
 from typing import Any
 
 import httpx2
-from mcp import Client
+from mcp import Client, StdioServerParameters
 from mcp.client.sse import sse_client
+from mcp.client.stdio import stdio_client as open_stdio
 from mcp.client.streamable_http import streamable_http_client
 
 Message = dict[str, Any]
@@ -79,6 +80,26 @@ def http_server(home: Path, settings: Mapping[str, str] | None = None) -> Iterat
             yield HttpServer(process, announced[1], log)
         finally:
             process.kill()
+
+
+@asynccontextmanager
+async def stdio_client(
+    home: Path, settings: Mapping[str, str] | None = None
+) -> AsyncIterator[Callable[..., Awaitable[Any]]]:
+    """Start a server, and yield a function that calls its tools through the SDK's client."""
+    server = StdioServerParameters(
+        command=COMMAND[0], args=[*COMMAND[1:], "serve"], env=environment(home, settings)
+    )
+    with (home / "server.log").open("w") as log:
+        async with Client(open_stdio(server, log), read_timeout_seconds=_PATIENCE_SECONDS) as client:
+
+            async def call(tool: str, **arguments: Any) -> Any:
+                result = await client.call_tool(tool, arguments)
+                if result.is_error:
+                    raise ValueError(result.content[0].text)
+                return result.structured_content
+
+            yield call
 
 
 def turn(label: str, result_chars: int = 3_000) -> list[Message]:

@@ -1,4 +1,4 @@
-"""Speed with no model, as ratios measured in one run, on histories spliced from FOLDER. It needs Linux.
+"""Speed, as ratios measured in one run, on histories spliced from FOLDER. It needs Linux.
 
 The floor is one pass of tiktoken over a history's text, on one thread.
 """
@@ -11,12 +11,13 @@ import click
 
 from bench.conversations import load_folder
 from bench.speed_compaction import again, first, scale
+from bench.speed_drafts import drafts, sessions
 from bench.speed_figures import Figure
 from bench.speed_histories import Histories
 from bench.speed_recall import recall
 from bench.speed_startup import startup
 
-ROWS = ("first", "again", "scale", "startup", "recall")
+ROWS = ("first", "again", "scale", "drafts", "sessions", "startup", "recall")
 
 
 @click.command(help=__doc__)
@@ -29,6 +30,8 @@ def main(folder: Path, only: Sequence[str], no_peers: bool, model: str | None) -
         "first": first,
         "again": lambda histories: again(histories, with_peer=not no_peers),
         "scale": scale,
+        "drafts": drafts,
+        "sessions": sessions,
         "startup": lambda _: startup(),
         "recall": lambda histories: recall(histories, model),
     }

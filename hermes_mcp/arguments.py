@@ -185,6 +185,8 @@ class _Cleaner:
         self._room = limits.max_request_bytes
 
     def clean(self, value: Any, depth: int) -> Any:
+        if isinstance(value, dict) and depth < self._limits.max_depth:
+            return self._clean_object(value, depth)
         if isinstance(value, str):
             self._room -= len(value)
             self._check_room()
@@ -199,8 +201,6 @@ class _Cleaner:
             raise InputError(
                 f"The input is nested more than {self._limits.max_depth} deep (limits.max_depth)."
             )
-        if isinstance(value, dict):
-            return self._clean_object(value, depth)
         if isinstance(value, list | tuple):
             return [self.clean(entry, depth + 1) for entry in value]
         if isinstance(value, BaseModel):
@@ -211,14 +211,18 @@ class _Cleaner:
         )
 
     def _clean_object(self, value: dict[Any, Any], depth: int) -> dict[Any, Any]:
-        cleaned = {}
+        cleaned, size = {}, 0
         for key, entry in value.items():
             # Most fields are plain ASCII, which is not worth two calls each.
-            if type(key) is str and type(entry) is str and key.isascii() and entry.isascii():
-                self._room -= len(key) + len(entry)
+            if not (type(key) is str and key.isascii()):
+                cleaned[self.clean(key, depth)] = self.clean(entry, depth + 1)
+            elif type(entry) is str and entry.isascii():
+                size += len(key) + len(entry)
                 cleaned[key] = entry
             else:
-                cleaned[self.clean(key, depth)] = self.clean(entry, depth + 1)
+                size += len(key)
+                cleaned[key] = self.clean(entry, depth + 1)
+        self._room -= size
         self._check_room()
         return cleaned
 

@@ -23,6 +23,9 @@ class Recent(Generic[Key, Value]):
         self._entries: OrderedDict[Key, tuple[Value, int]] = OrderedDict()
         self.weight = 0
 
+    def __contains__(self, key: Key) -> bool:
+        return key in self._entries
+
     def get(self, key: Key) -> Value | None:
         entry = self._entries.get(key)
         return entry[0] if entry else None

@@ -17,9 +17,12 @@ from hermes_mcp.text.tokens import TokenCounter
 
 _MESSAGE_BYTES = 3_500
 _COPIES_OF_TEXT = 2
-"""What a message takes up once it is read and classified. `bench.sessions` shows the real figure."""
+"""About what a message takes up once it is read and classified."""
 _SPARE_CHARS = 200_000
 """Counted texts beyond the history's own, such as summaries and stubs."""
+
+Snapshot = list[Any]
+"""A value's type, and then its parts."""
 
 
 class _Key(NamedTuple):
@@ -35,7 +38,7 @@ class Reading:
     counter: TokenCounter
     sent: ParsedMessages | None = None
     """Without its messages."""
-    snapshots: Sequence[Hashable] = ()
+    snapshots: Sequence[Snapshot] = ()
     sizes: Sequence[Size] = ()
     weights: Sequence[int] = ()
     """The bytes of each message's texts."""
@@ -49,7 +52,7 @@ class Resent:
 
     def __init__(self, request: Request, owner: str) -> None:
         self._snapshots = list(map(_take_snapshot, request.messages))
-        conversation = request.session_id or hash(tuple(self._snapshots[:2]))
+        conversation = request.session_id or _hash_opening(self._snapshots[:2])
         self._key, self._limit = _Key(owner, conversation, request.settings.token_scale), request.cache_bytes
         known = _READINGS.get(self._key) if self._limit and request.messages else None
         self.earlier = known or Reading(TokenCounter(request.settings.token_scale))
@@ -79,18 +82,21 @@ def forget_readings(owner: str) -> None:
     _READINGS.forget(lambda key: key.owner == owner)
 
 
-def _take_snapshot(value: Any) -> Hashable:
-    """Freeze a JSON value. Unlike the values, snapshots tell 1 from 1.0 and True, and the order of keys."""
+def _take_snapshot(value: Any) -> Snapshot:
+    """Copy a JSON value. Unlike the values, snapshots tell 1 from 1.0 and True, and the order of keys."""
     if isinstance(value, dict):
-        entries = (*value, *value.values())
-        return (dict, *[entry if type(entry) is str else _take_snapshot(entry) for entry in entries])
+        snapshot: Snapshot = [dict]
+        for entry in (*value, *value.values()):
+            snapshot.append(entry if type(entry) is str else _take_snapshot(entry))
+        return snapshot
     if isinstance(value, list):
-        return (list, *map(_take_snapshot, value))
-    leaf: tuple[object, ...] = type(value), value.hex() if isinstance(value, float) else value
-    return leaf
+        return [list, *map(_take_snapshot, value)]
+    return [type(value), value.hex() if isinstance(value, float) else value]
 
 
-def _weigh(snapshot: Hashable) -> int:
-    if isinstance(snapshot, tuple):
-        return sum(map(_weigh, snapshot[1:]))
-    return sys.getsizeof(snapshot)
+def _hash_opening(snapshot: Snapshot) -> int:
+    return hash(tuple(_hash_opening(entry) if isinstance(entry, list) else entry for entry in snapshot))
+
+
+def _weigh(snapshot: Snapshot) -> int:
+    return sum(_weigh(entry) if isinstance(entry, list) else sys.getsizeof(entry) for entry in snapshot[1:])

@@ -1,6 +1,7 @@
 """The report in each result: where the tokens were, where they are, and what is now only recallable."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from operator import itemgetter
 
 from hermes_mcp.engine.load import History
 from hermes_mcp.engine.rewrite import Origin, Rewritten, Source
@@ -82,7 +83,7 @@ def _measure_edited(
 
 def _name_sums(history: History, sizes: Sequence[Sequence[int]], total: int) -> dict[str, int]:
     """Add up sizes under the report's names. `other` is the rest: a host's own text, ids and framing."""
-    sums = zip(KINDS, map(sum, zip(sum_by_kind(()), *sizes, strict=True)), strict=True)
+    sums = ((kind, sum(map(itemgetter(column), sizes))) for column, kind in enumerate(KINDS))
     scaled = {_NAMES.get(kind, kind): int(tokens * history.counter.scale) for kind, tokens in sums}
     rest = total - sum(scaled.values())
     scaled[max(scaled, key=scaled.__getitem__)] += min(rest, 0)  # a block's JSON counts more than its values

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from bench import speed, speed_compaction, speed_recall, speed_startup
+from bench import speed, speed_compaction, speed_drafts, speed_recall, speed_startup
 from bench.conversations import load_folder
 from bench.needed_later import count_tokens, texts_in
 from bench.speed_figures import ratio
@@ -33,11 +33,16 @@ def test_a_folder_with_no_conversation_is_refused(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("part", "rows"), [("first", 1), ("again", 3), ("scale", 2), ("startup", 1), ("recall", 5)]
+    ("part", "rows"),
+    [("first", 1), ("again", 4), ("scale", 2), ("drafts", 2), ("sessions", 1), ("startup", 1), ("recall", 5)],
 )
 def test_each_part_runs_alone(part, rows, monkeypatch):
     monkeypatch.setattr(speed_compaction, "TOKENS", 5_000)
     monkeypatch.setattr(speed_compaction, "SAMPLES", 1)
+    monkeypatch.setattr(speed_compaction, "_IDLE_SECONDS", 0)
+    small = {"TURNS": 8, "TRIGGER_TOKENS": 6_000, "SESSIONS": 3, "SESSION_TOKENS": 3_000}
+    for name, value in {**small, "MODEL_SECONDS": 0.01, "THINKING_SECONDS": 0}.items():
+        monkeypatch.setattr(speed_drafts, name, value)
     monkeypatch.setattr(speed_startup, "STARTS", 1)
     monkeypatch.setattr(speed_recall, "LONG_SESSION_TOKENS", 5_000)
     monkeypatch.setattr(speed_recall, "FEW_SESSIONS", 2)

@@ -113,9 +113,10 @@ async def test_overlapping_calls_on_one_session_hold_no_lock_while_the_model_wri
     assert store.read_session("bystander").exists
 
 
-def test_processes_that_contend_or_are_killed_lose_no_answered_call(pytestconfig):
+@pytest.mark.parametrize("drafts", [[], ["--drafts"]])
+def test_processes_that_contend_or_are_killed_lose_no_answered_call(pytestconfig, drafts):
     sizes = ["--processes", "8", "--compactions", "16", "--kills", "6"]
-    command = [sys.executable, "-m", "bench.durability", *sizes]
+    command = [sys.executable, "-m", "bench.durability", *sizes, *drafts]
     run = subprocess.run(command, cwd=pytestconfig.rootpath, capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
     assert run.stdout.startswith("8 processes, 16 versions")

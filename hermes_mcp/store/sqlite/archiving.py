@@ -99,8 +99,7 @@ def archive(
 def prepare_piece(original: Original, number: int, *, with_words: bool = True) -> NewPiece:
     text = cut_piece(original.text, number)
     body, has_words = pack(text), with_words and original.kind != "media"
-    if number == 0:
-        note_sound(original.ref, [body])
+    note_sound(original.ref, number, len(number_pieces(original.text)), body)
     return NewPiece(original, number, body, make_searchable(text) if has_words else None)
 
 

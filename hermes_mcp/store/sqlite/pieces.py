@@ -6,8 +6,6 @@ Piece 0 is a whole text. A long text has the pieces 1, 2, ... instead, unless sc
 import json
 import sqlite3
 from collections.abc import Collection, Iterable, Iterator
-from itertools import groupby
-from operator import itemgetter
 
 from hermes_mcp.model.conversation import make_ref
 from hermes_mcp.recent import Recent
@@ -22,7 +20,7 @@ _STRIDE = 65_536
 _OVERLAP = 2_048
 """A piece runs on into the next by more than a query's length, so that any phrase lies whole in one."""
 LONGEST_PIECE = _STRIDE + _OVERLAP
-_SOUND: Recent[int, bool] = Recent()
+_SOUND: Recent[int, None] = Recent()
 _MOST_SOUND = 50_000
 
 
@@ -54,25 +52,26 @@ def read_texts(
         yield ref, read_text(connection, original, ref) if body is None else _check(unpack(body), ref)
 
 
-def find_damaged(connection: sqlite3.Connection, owner: str, refs: Collection[str]) -> Iterator[str]:
+def find_damaged(connection: sqlite3.Connection, owner: str, refs: Collection[str]) -> set[str]:
     """Find the archived refs whose text cannot be read. Bytes that were found sound are not decoded again."""
-    # CROSS JOIN fixes the order of the loops, so an original's pieces come together.
-    query = f"""SELECT originals.id, value, body FROM json_each(?)
-        CROSS JOIN originals ON owner = ? AND ref = value AND {IS_HELD}
+    # Each piece comes with how many there are, so that a lost one shows too.
+    query = f"""SELECT CAST(ref AS BLOB), number,
+            iif(number, (SELECT count(*) FROM pieces WHERE original = originals.id), 1), body
+        FROM json_each(?) CROSS JOIN originals ON owner = ? AND ref = value AND {IS_HELD}
         LEFT JOIN pieces ON original = originals.id"""
     rows = connection.execute(query, [json.dumps(list(refs)), owner]).fetchall()
-    for (original, ref), run in groupby(rows, itemgetter(0, 1)):
-        bodies = [row[2] for row in run]
-        if not _SOUND.get(hash((ref, *bodies))):
-            if read_text(connection, original, ref) is None:
-                yield ref
-            else:
-                note_sound(ref, bodies)
+    unknown = [row for row in rows if hash(row) not in _SOUND]
+    texts = read_texts(connection, owner, {row[0].decode() for row in unknown}) if unknown else ()
+    damaged = {ref for ref, text in texts if text is None}
+    for ref, number, count, body in unknown:
+        if ref.decode() not in damaged:
+            note_sound(ref.decode(), number, count, body)
+    return damaged
 
 
-def note_sound(ref: str, bodies: Iterable[bytes]) -> None:
-    """Remember that these pieces spell the text of this ref."""
-    _SOUND.put(hash((ref, *bodies)), True, limit=_MOST_SOUND)
+def note_sound(ref: str, number: int, count: int, body: bytes) -> None:
+    """Remember that these bytes are one of the `count` pieces of this ref's text."""
+    _SOUND.put(hash((ref.encode(), number, count, body)), None, limit=_MOST_SOUND)
 
 
 def _check(text: str | None, ref: str) -> str | None:

@@ -106,7 +106,7 @@ class SqliteStore:
         if not refs:
             return set()
         with self._connections.read() as connection:
-            return set(pieces.find_damaged(connection, self.owner, refs))
+            return pieces.find_damaged(connection, self.owner, refs)
 
     def read_token_counts(self, refs: Collection[str]) -> dict[str, int]:
         if not refs:
