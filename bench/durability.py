@@ -35,7 +35,7 @@ from tests.support.scripted_model import summary
 
 _FORK = multiprocessing.get_context("fork")
 _KILLS_PER_STORE = 20
-_LONGEST_LIFE_SECONDS = 0.4
+_LONGEST_LIFE_SECONDS = 0.8
 _SHARED_EVERY = 4
 _MODEL_SECONDS = 0.03
 _phase: ContextVar[str] = ContextVar("phase")
@@ -72,9 +72,8 @@ def contend(home: Path, processes: int, compactions: int, drafts: bool) -> list[
     versions = {(each.session_id, each.version) for each in outcomes if isinstance(each, Answer)}
     if len(versions) != compactions:
         faults.append(f"{compactions} calls made {len(versions)} distinct versions")
-    print(
-        f"{processes} processes, {len(versions):,} versions in {seconds:.0f} s{_describe_drafts(outcomes, drafts)}: {len(faults)} faults"
-    )
+    made = f"{len(versions):,} versions in {seconds:.0f} s{_describe_drafts(outcomes, drafts)}"
+    print(f"{processes} processes, {made}: {len(faults)} faults")
     return faults
 
 

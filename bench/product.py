@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 from unittest.mock import patch
 
 from hermes_mcp import Compactor
@@ -30,6 +31,12 @@ def scratch_compactor(model: str | None = None) -> Iterator[tuple[Compactor, Pat
     """Such a compactor, and its home."""
     with tempfile.TemporaryDirectory() as home:
         yield open_compactor(Path(home), model), Path(home)
+
+
+async def compress_and_index(compactor: Compactor, session_id: str, **arguments: Any) -> None:
+    """Make a call, and do at once the indexing that it leaves for later."""
+    result = await compactor.compress_context(session_id=session_id, **arguments)
+    await asyncio.to_thread(compactor.store.find_holders, [], result.session_id)
 
 
 async def wait_for_vectors(compactor: Compactor, session_id: str) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from bench.conversations import Stretch
 from bench.needed_later import texts_in
-from bench.product import scratch_compactor
+from bench.product import compress_and_index, scratch_compactor
 
 
 @dataclass(frozen=True)
@@ -21,8 +21,8 @@ async def measure_storage(stretches: Sequence[Stretch]) -> Storage:
     with scratch_compactor() as (compactor, home):
         for _ in range(2):
             for number, stretch in enumerate(stretches):
-                await compactor.compress_context(
-                    session_id=f"stretch-{number}", messages=stretch.messages, format="openai"
+                await compress_and_index(
+                    compactor, f"stretch-{number}", messages=stretch.messages, format="openai"
                 )
             sizes.append(sum(path.stat().st_size for path in home.iterdir()))
     texts = {text for stretch in stretches for text in texts_in(stretch.messages)}

@@ -16,7 +16,7 @@ from bench.speed_histories import Histories
 from tests.support.scripted_model import ScriptedModel, summary
 
 TURNS, TURN_TOKENS, TRIGGER_TOKENS = 200, 1_000, 100_000
-MODEL_SECONDS, THINKING_SECONDS = 10, 1
+MODEL_SECONDS = 10
 SESSIONS, SESSION_TOKENS = 1_000, 40_000
 _CLIENTS = 8
 
@@ -31,16 +31,11 @@ class Run:
 
 async def drafts(histories: Histories) -> list[Figure]:
     turns = [histories.take(TURN_TOKENS) for _ in range(TURNS)]
-    plain, hurried = await _run(turns, 0, 0), await _run(turns, 0.8, 0)
-    ahead, over_stdio = (
-        await _run(turns, 0.8, THINKING_SECONDS),
-        await _run(turns, 0.8, THINKING_SECONDS, True),
-    )
     runs = {
-        "": ahead,
-        "over stdio": over_stdio,
-        "with no time between turns": hurried,
-        "without drafts": plain,
+        "": (ahead := await _run(turns, 0.8, MODEL_SECONDS)),
+        "over stdio": await _run(turns, 0.8, MODEL_SECONDS, is_stdio=True),
+        "with turns a tenth as long": await _run(turns, 0.8, MODEL_SECONDS / 10),
+        "without drafts": (plain := await _run(turns, 0, 0)),
     }
     waits = ", ".join(f"{name} {run.longest_wait * 1000:,.0f} ms".strip() for name, run in runs.items())
     counts = ", ".join(f"{name} {run.requests}".strip() for name, run in runs.items())
@@ -58,8 +53,8 @@ async def drafts(histories: Histories) -> list[Figure]:
     ]
 
 
-async def _run(turns: Sequence[list[Message]], share: float, pause: float, is_stdio: bool = False) -> Run:
-    """Play an agent that keeps its whole history, and thinks for `pause` seconds after each call."""
+async def _run(turns: Sequence[list[Message]], share: float, pause: float, *, is_stdio: bool = False) -> Run:
+    """Play an agent that keeps its whole history, and whose own request takes `pause` seconds."""
 
     def answer(request):
         request.stall(MODEL_SECONDS)
@@ -71,7 +66,8 @@ async def _run(turns: Sequence[list[Message]], share: float, pause: float, is_st
             messages, start = [*messages, *turn], time.perf_counter()
             await compress(session_id="work", messages=messages, trigger_tokens=TRIGGER_TOKENS)
             waits.append(time.perf_counter() - start)
-            await asyncio.sleep(pause)
+            if any(Path(home).glob("*.draft-*")):  # with nothing in the background, a pause changes nothing
+                await asyncio.sleep(pause)
         return max(waits[1:])  # the first call of a process loads the vocabulary
 
     with ScriptedModel(answer) as model, tempfile.TemporaryDirectory() as home:

@@ -13,7 +13,7 @@ from statistics import median
 
 import click
 
-from bench.product import scratch_compactor
+from bench.product import compress_and_index, scratch_compactor
 from bench.stalls_inputs import KINDS, PLACES, make_calls
 from bench.stalls_neighbours import measure_waits, write_notes
 from hermes_mcp.arguments import CompressArguments
@@ -76,7 +76,7 @@ async def measure_cpu(arguments: CompressArguments) -> float:
     with scratch_compactor() as (compactor, _):
         await write_notes(compactor, "warm-up")  # loads the vocabulary
         start = time.process_time()
-        await compactor.compress_context(session_id="huge", **arguments)
+        await compress_and_index(compactor, "huge", **arguments)
         return time.process_time() - start
 
 

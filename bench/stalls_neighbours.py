@@ -11,7 +11,7 @@ from itertools import count
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from bench.product import scratch_compactor
+from bench.product import compress_and_index, scratch_compactor
 from bench.speed_figures import seconds
 from hermes_mcp import Compactor
 from hermes_mcp.arguments import CompressArguments
@@ -38,7 +38,7 @@ async def measure_waits(arguments: CompressArguments) -> Waits:
         neighbour.start()
         theirs.close()  # so that its death ends our wait
         ours.recv()
-        call = asyncio.create_task(compactor.compress_context(session_id="huge", **arguments))
+        call = asyncio.create_task(compress_and_index(compactor, "huge", **arguments))
         event_loop, same_process = await asyncio.gather(
             _watch_loop(call.done), _keep_writing(compactor, "near", call.done)
         )

@@ -11,7 +11,7 @@ from hermes_mcp.settings import Settings, find_database_path, load_settings
 def test_the_example_file_holds_every_setting_at_its_default():
     example = Path(__file__).parents[1] / "config.example.toml"
     text = example.read_text()
-    uncommented = re.sub(r"(?m)^# (?=\w+_chars = )", "", text)
+    uncommented = re.sub(r"(?m)^# (?=(\w+_chars|prepare_at) = )", "", text)
     assert tomllib.loads(uncommented) == Settings().model_dump(mode="json")
     copied = Settings.model_validate(tomllib.loads(text)).summarizer
     assert (copied.caps_arguments, copied.caps_results) == (False, False)

@@ -41,7 +41,7 @@ def test_each_part_runs_alone(part, rows, monkeypatch):
     monkeypatch.setattr(speed_compaction, "SAMPLES", 1)
     monkeypatch.setattr(speed_compaction, "_IDLE_SECONDS", 0)
     small = {"TURNS": 8, "TRIGGER_TOKENS": 6_000, "SESSIONS": 3, "SESSION_TOKENS": 3_000}
-    for name, value in {**small, "MODEL_SECONDS": 0.01, "THINKING_SECONDS": 0}.items():
+    for name, value in {**small, "MODEL_SECONDS": 0.01}.items():
         monkeypatch.setattr(speed_drafts, name, value)
     monkeypatch.setattr(speed_startup, "STARTS", 1)
     monkeypatch.setattr(speed_recall, "LONG_SESSION_TOKENS", 5_000)

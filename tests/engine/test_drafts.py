@@ -16,6 +16,9 @@ from hermes_mcp.engine.request import Caller
 from hermes_mcp.store import open_database
 from hermes_mcp.store.sqlite import drafts as stored_drafts
 from hermes_mcp.text.tokens import TokenCounter
+from tests.generated.checks import history_failures
+from tests.generated.continuation import continued
+from tests.generated.writers import WRITERS, generate
 from tests.store.harm import flip_byte, harm_sqlite
 from tests.support.counting import tokens_of
 from tests.support.histories import history, text_of, user, work
@@ -76,8 +79,8 @@ def list_steps_read(prompt):
     return sorted(set(map(int, re.findall(r"^\[(\d+)\] ", prompt, re.MULTILINE))))
 
 
-def list_drafts():
-    return open_database().open_store().read_drafts("work")
+def list_drafts(session_id="work"):
+    return open_database().open_store().read_drafts(session_id)
 
 
 async def until(condition):
@@ -86,8 +89,8 @@ async def until(condition):
             await asyncio.sleep(0.01)
 
 
-async def settle():
-    await until(lambda: not any(draft.is_running for draft in list_drafts()))
+async def settle(session_id="work"):
+    await until(lambda: not any(draft.is_running for draft in list_drafts(session_id)))
 
 
 @pytest.fixture
@@ -390,3 +393,23 @@ async def test_a_plugin_is_told_when_drafts_are_off(settings):
 def test_a_share_outside_its_range_is_refused(share):
     with pytest.raises(SettingsError, match="prepare_at"):
         Compactor(settings={"summarizer": {"prepare_at": share}})
+
+
+@pytest.mark.parametrize("format", WRITERS)
+async def test_generated_conversations_stay_valid_with_drafts(turn, writer, format):
+    used = 0
+    for seed in range(4):
+        conversation, seen = generate(format, seed), []
+        for end in range(1, len(conversation.batches) + 1):
+            sent, asked = conversation.between(0, end), len(writer.prompts)
+            arguments = {"session_id": f"s{seed}", "trigger_tokens": 1_200, "summary_tokens": 300}
+            result = await turn(sent, format=format, terms={"prepare_at": 0.5}, **arguments)
+            used += result.usage is not None and len(writer.prompts) == asked
+            await settle(f"s{seed}")
+            if result.messages != sent:
+                whole = continued(result.messages, conversation.between(end), format)
+                assert not list(
+                    history_failures(format, sent, result.messages, with_later=whole, seen_histories=seen)
+                )
+                seen.append(whole)
+    assert used

@@ -10,7 +10,7 @@ export default function (pi) {
   let requested; // the arguments of the agent's own call, until its step has ended
   let usage; // of the model since the last compaction, drafts included
   const drafts = new Drafts();
-  const ending = new AbortController();
+  let ending = new AbortController();
 
   for (const tool of TOOLS) {
     pi.registerTool({
@@ -43,7 +43,10 @@ export default function (pi) {
     return { entries: [...entries, { type: "compaction", ...done.entry }] };
   });
 
-  pi.on("session_shutdown", () => ending.abort());
+  pi.on("session_shutdown", () => {
+    ending.abort();
+    ending = new AbortController();
+  });
 
   function draftIfNear(ctx) {
     const { tokens, contextWindow } = ctx.getContextUsage?.() ?? {};
