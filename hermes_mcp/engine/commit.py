@@ -5,7 +5,7 @@ this one compares the messages that go back with those that came, before the cal
 """
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from hermes_mcp.engine.load import History, State
@@ -73,16 +73,17 @@ def commit(outcome: Outcome, request: Request, history: History, state: State, s
     result = outcome.result
     if result.status == "unchanged" and not state.is_named:
         return  # nothing left, and no later call will look for this session
-    # A new summary or stub must not point to a dead ref, and the store mends what it is handed again.
-    archive = _Archive(history, state, mends=outcome.mends)
+    leftovers = [] if result.messages is None else list(_list_leftovers(history.sent, result.messages))
+    more = [*outcome.extra, *(passage for _, passage in leftovers)]
+    archive = _Archive(history, state, _find_worn(history, more, state, store) if outcome.mends else ())
     if request.archives_all:
         archive.add_steps()
     elif result.status != "unchanged":
         archive.add_what_leaves(outcome.summarized, result.messages)
     for passage in outcome.extra:
         archive.add(passage, len(history.steps) - 1)
-    if result.messages is not None:
-        archive.add_leftovers(result.messages)
+    for index, passage in leftovers:
+        archive.add(passage, history.positions.get(index, 0), _LEFTOVERS)
     changes = replace(
         archive.to_commit(),
         version=outcome.version,
@@ -101,12 +102,22 @@ def commit_originals(history: History, state: State, store: Store) -> None:
     store.commit(state.session_id, archive.to_commit())
 
 
-class _Archive:
-    """Collects the originals that the session lacks, or has only damaged. If it `mends`, all of them."""
+def _find_worn(history: History, more: Iterable[Passage], state: State, store: Store) -> set[str]:
+    """Find the held originals that the store should be handed again, which mends them.
 
-    def __init__(self, history: History, state: State, *, mends: bool = False) -> None:
+    A new summary or stub must not point to a dead ref. Database 3 and older stored no speakers' names.
+    """
+    passages = [*(passage for step in history.steps for passage in step.passages), *more]
+    held = {passage.ref for passage in passages}.intersection(state.session.refs)
+    return store.find_damaged(held) | {passage.ref for passage in passages if passage.speaker}
+
+
+class _Archive:
+    """Collects the originals that the session does not hold yet, and those that it needs `again`."""
+
+    def __init__(self, history: History, state: State, again: Collection[str] = ()) -> None:
         self._history, self._position, self._held = history, state.position, state.session.refs
-        self._skipped = () if mends else {*self._held}.difference(state.damaged)
+        self._skipped = {*self._held}.difference(again)
         self._last_steps = state.session.last_steps
         self._new: dict[str, Original] = {}
         self._repeats: list[Repeat] = []
@@ -164,17 +175,6 @@ class _Archive:
                 if is_read or passage.ref not in staying or passage.ref in shown:
                     self._add_or_repeat(passage, position, call)
 
-    def add_leftovers(self, returned: Iterable[Message]) -> None:
-        """Add whatever no passage holds of each message that does not go back untouched."""
-        sent, untouched = self._history.sent, set(map(id, returned))
-        gone = {index for index, message in enumerate(sent.messages) if id(message) not in untouched}
-        unread = gone.difference(*(step.messages for step in sent.steps)) if gone else ()
-        for step in (*sent.steps, *(Step("fixed", (), (index,)) for index in unread)) if gone else ():
-            if not gone.isdisjoint(step.messages):
-                for index, leftovers in _find_leftovers(sent, step).items():
-                    if index in gone:
-                        self.add(leftovers, self._history.positions.get(index, 0), _LEFTOVERS)
-
     def _label(self, passage: Passage, source: Call | str | None) -> str:
         if not isinstance(source, Call):
             return source or passage.speaker
@@ -185,6 +185,17 @@ class _Archive:
     def to_commit(self) -> Commit:
         mentioned = self._history.mentioned.difference(self._held)
         return Commit(list(self._new.values()), mentioned, known_refs=len(self._held), repeats=self._repeats)
+
+
+def _list_leftovers(sent: ParsedMessages, returned: Iterable[Message]) -> Iterator[tuple[int, Passage]]:
+    """Yield whatever no passage holds of each message that does not go back untouched, after its index."""
+    untouched = set(map(id, returned))
+    if not (gone := {index for index, message in enumerate(sent.messages) if id(message) not in untouched}):
+        return
+    unread = gone.difference(*(step.messages for step in sent.steps))
+    for step in (*sent.steps, *(Step("fixed", (), (index,)) for index in unread)):
+        if not gone.isdisjoint(step.messages):
+            yield from (found for found in _find_leftovers(sent, step).items() if found[0] in gone)
 
 
 def _find_leftovers(sent: ParsedMessages, step: Step) -> Mapping[int, Passage]:

@@ -74,15 +74,13 @@ class History:
 
 @dataclass(frozen=True, kw_only=True)
 class State:
-    """All that the store knows and a later stage may need. Pruning needs only the first five."""
+    """All that the store knows and a later stage may need. Pruning needs only the first four."""
 
     session_id: str
     is_named: bool
     """The id came from the caller, a summary or the host, so a later call can be expected."""
     session: Session
     position: Position
-    damaged: Collection[str] = frozenset()
-    """The history's originals that the session holds, but not sound. Only pruning looks for them here."""
     memory: Memory = field(default_factory=Memory)
     """The parent version's."""
     pins: tuple[str, ...] = ()
@@ -123,9 +121,6 @@ def load(request: Request, store: Store) -> tuple[History, State]:
     if isinstance(request, CompressRequest):
         _check_session(request, state)
         state = _load_versions(request, history, state, store)
-    elif not request.dry_run:
-        refs = {passage.ref for step in history.steps for passage in step.passages}
-        state = replace(state, damaged=store.find_damaged(refs.intersection(session.refs)))
     return history, state
 
 

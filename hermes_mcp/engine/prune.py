@@ -43,4 +43,4 @@ def _finish_pruning(request: PruneRequest, history: History, state: State) -> Ou
         report=make_report(history, pruned, history.steps, Ledger(), Shown()),
         warnings=history.sent.faults,
     )
-    return Outcome(result, extra=pruned.originals if pruned else ())
+    return Outcome(result, extra=pruned.originals if pruned else (), mends=bool(pruned))

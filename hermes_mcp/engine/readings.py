@@ -7,6 +7,8 @@ equal those. So no answer depends on it. It is shared by all compactors of the p
 import sys
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
+from operator import eq
 from typing import Any, NamedTuple
 
 from hermes_mcp.engine.request import Request
@@ -51,20 +53,22 @@ class Resent:
     """A call's messages beside the last reading of their conversation, which may be empty."""
 
     def __init__(self, request: Request, owner: str) -> None:
-        self._snapshots = list(map(_take_snapshot, request.messages))
-        conversation = request.session_id or _hash_opening(self._snapshots[:2])
-        self._key, self._limit = _Key(owner, conversation, request.settings.token_scale), request.cache_bytes
-        known = _READINGS.get(self._key) if self._limit and request.messages else None
-        self.earlier = known or Reading(TokenCounter(request.settings.token_scale))
-        pairs = list(zip(self.earlier.snapshots, self._snapshots, strict=False))
-        self.unchanged = next((at for at, (old, new) in enumerate(pairs) if old != new), len(pairs))
+        messages, scale = request.messages, request.settings.token_scale
+        conversation = request.session_id or _hash_opening(_take_snapshot(list(messages[:2])))
+        self._key, self._limit = _Key(owner, conversation, scale), request.cache_bytes
+        known = _READINGS.get(self._key) if self._limit and messages else None
+        self.earlier = known or Reading(TokenCounter(scale))
+        # One at a time, since thousands that live through a call would set off the garbage collector.
+        are_same = map(eq, self.earlier.snapshots, map(_take_snapshot, messages))
+        self.unchanged = sum(takewhile(bool, are_same))
         """How many of the first messages are as they were."""
 
     def keep(self, sent: ParsedMessages, sizes: Sequence[Size]) -> None:
         """Store the new reading in place of the earlier one."""
         if not (self._limit and sent.messages):
             return
-        earlier, same, new = self.earlier, self.unchanged, self._snapshots[self.unchanged :]
+        earlier, same = self.earlier, self.unchanged
+        new = list(map(_take_snapshot, sent.messages[same:]))
         weights = [*earlier.weights[:same], *map(_weigh, new)]
         text, counter = sum(weights), earlier.counter
         if counter.chars > 2 * text + _SPARE_CHARS:  # most of what it knows has left the history

@@ -12,7 +12,7 @@ from dataclasses import replace
 from itertools import cycle
 from typing import AnyStr
 
-from hermes_mcp.model.conversation import Call, Passage, Step
+from hermes_mcp.model.conversation import Call, Passage, Step, once_per_step
 from hermes_mcp.text.secret_names import (
     LONGEST_VALUE,
     is_odd_word,
@@ -219,9 +219,14 @@ def redact_step(step: Step) -> Step:
 
     Refs stay as they are, since they name the exact originals. Returns `step` itself if it is clean.
     """
+    return _redact_if_needed(step) or step
+
+
+@once_per_step
+def _redact_if_needed(step: Step) -> Step | None:
     passages = tuple(map(_redact_passage, step.passages))
     is_clean = all(new is old for new, old in zip(passages, step.passages, strict=True))
-    return step if is_clean else replace(step, passages=passages)
+    return None if is_clean else replace(step, passages=passages)
 
 
 def _redact_passage(passage: Passage) -> Passage:
