@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import secrets
 import threading
 from dataclasses import dataclass, replace
 
@@ -76,6 +77,7 @@ class Drafting:
 
 def claim_draft(plan: Prepare, store: Store) -> Drafting | None:
     """Claim a draft, unless another call was first. A store that fails here does not fail the call."""
+    plan = replace(plan, draft=replace(plan.draft, token=secrets.token_hex(8)))
     try:
         claim = store.claim_draft(plan.update.session_id, plan.draft, plan.session)
     except StoreError as error:

@@ -28,13 +28,11 @@ class Usable:
     """The first step that it has not read."""
 
 
-def describe_draft(
-    token: str, request: CompressRequest, history: History, state: State, cut: int
-) -> StoredDraft:
+def describe_draft(request: CompressRequest, history: History, state: State, cut: int) -> StoredDraft:
     """Key a new draft to all that the model will be shown, which includes the latest request."""
     position, latest = state.position, find_latest_request(history.steps) or 0
     return StoredDraft(
-        token=token,
+        token="",  # it gets one when it is claimed
         basis=_hash_basis(request, state),
         chain=position.get_chain(cut),
         seen=position.get_chain(max(cut, latest + 1)),

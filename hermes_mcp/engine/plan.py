@@ -1,6 +1,5 @@
 """Plan, the second stage: choose what a `compress_context` call does. It is pure, and asks no model."""
 
-import secrets
 from dataclasses import dataclass, replace
 
 from hermes_mcp.engine.carry import find_carried
@@ -172,7 +171,7 @@ class _Planner:
         layout = self._lay_out_from(expect_cut(history, cut, room, growth))
         if not self._position.first_unread < layout.cut < len(history.steps):
             return None
-        draft = describe_draft(secrets.token_hex(8), request, history, self._state, layout.cut)
+        draft = describe_draft(request, history, self._state, layout.cut)
         return Prepare(update=self._update(layout), draft=draft, session=self._state.session)
 
     def plan_log(self) -> Plan:
