@@ -193,7 +193,7 @@ class Compactor:
             terms = terms.model_copy(update={"deadline_seconds": _AGENTS_MODEL_SECONDS})
         lent.settings = self.settings.model_copy(update={"summarizer": terms})
         # To fill a main model's whole window with tool output would be dear.
-        lent._summarizer = FunctionSummarizer(ask, terms, fills_room=False)
+        lent._summarizer = FunctionSummarizer(ask, terms, name="the framework's model", fills_room=False)
         return lent
 
     def _embed_later(self, result: CompactionResult, *, is_dry_run: bool) -> None:

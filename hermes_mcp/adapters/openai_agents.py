@@ -27,8 +27,10 @@ try:
         Agent,
         FunctionTool,
         Handoff,
+        ItemHelpers,
         Model,
         ModelSettings,
+        ModelTracing,
         RunConfig,
         RunContextWrapper,
         Runner,
@@ -37,6 +39,7 @@ try:
         function_tool,
         handoff,
     )
+    from agents.models import get_default_model_settings
     from agents.run import CallModelData, ModelInputData
     from agents.tool_context import ToolContext
 except ImportError as error:
@@ -122,18 +125,32 @@ class _Filter:
         return await self._core.recall(partial(self._core.identify, self._thread, history), **arguments)
 
     async def _ask(self, agent: Agent[Any], system: str, prompt: str, max_tokens: int) -> str:
+        """Ask the model itself. A nested run cannot outlast `run_sync`, which a draft must."""
         given, own = self._config, agent.model_settings.resolve(self._config.model_settings)
-        config = RunConfig(
-            model=self._model or given.model or agent.model,
-            model_provider=given.model_provider,
-            model_settings=None
-            if self._model
-            else ModelSettings(**{name: getattr(own, name) for name in _SETTINGS_OF_ANY_REQUEST}),
-            tracing_disabled=given.tracing_disabled,
-            trace_include_sensitive_data=given.trace_include_sensitive_data,
+        model, settings = self._model or given.model or agent.model, ModelSettings()
+        if not isinstance(model, Model):
+            settings = get_default_model_settings(model)
+            model = given.model_provider.get_model(model)
+        if not self._model:
+            settings = settings.resolve(
+                ModelSettings(**{name: getattr(own, name) for name in _SETTINGS_OF_ANY_REQUEST})
+            )
+        tracing = (
+            ModelTracing.ENABLED if given.trace_include_sensitive_data else ModelTracing.ENABLED_WITHOUT_DATA
         )
-        result = await Runner.run(Agent(name="hermes-mcp", instructions=system), prompt, run_config=config)
-        return str(result.final_output)
+        response = await model.get_response(
+            system_instructions=system,
+            input=prompt,
+            model_settings=settings,
+            tools=[],
+            output_schema=None,
+            handoffs=[],
+            tracing=ModelTracing.DISABLED if given.tracing_disabled else tracing,
+            previous_response_id=None,
+            conversation_id=None,
+            prompt=None,
+        )
+        return "".join(ItemHelpers.extract_last_text(item) or "" for item in response.output)
 
 
 async def _define_tools(data: CallModelData[Any]) -> list[object]:

@@ -53,8 +53,8 @@ class Drafting:
         if isinstance(written, Failed):
             _log.info("A draft failed: %s %s", written.error.for_log, _CONSEQUENCE)
             # A call that has waited in vain for a timeout may still use what is left of its own time.
-            if asyncio.get_running_loop().time() < model.deadline:
-                draft = replace(draft, error=str(written.error), error_for_log=written.error.for_log)
+            error = str(written.error) if asyncio.get_running_loop().time() < model.deadline else ""
+            draft = replace(draft, error=error, error_for_log=written.error.for_log)
         else:
             draft = replace(draft, narrative=written.narrative)
         await asyncio.to_thread(self.claim.settle, replace(draft, usage=written.usage))

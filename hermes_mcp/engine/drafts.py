@@ -47,9 +47,11 @@ def find_usable(request: CompressRequest, state: State) -> Usable | None:
 
 
 def may_start_draft(request: CompressRequest, state: State) -> bool:
-    """Tell whether nobody has tried to draft this history. After a failure, the compaction asks the model."""
+    """Tell whether this history has no drafts but dead ones. One that failed is not tried again."""
     current = _list_current(request, state)
-    return len(current) < _MOST_DRAFTS and not _list_matching(current, state)
+    matching = (each.draft for each in _list_matching(current, state))
+    is_tried = any(draft.narrative or draft.is_running or draft.error_for_log for draft in matching)
+    return len(current) < _MOST_DRAFTS and not is_tried
 
 
 def expect_cut(history: History, cut: int, room: int | None, growth: int) -> int:

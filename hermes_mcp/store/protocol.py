@@ -114,7 +114,7 @@ class StoredDraft:
     narrative: Narrative | None = None
     error: str = ""
     error_for_log: str = ""
-    """Why the model wrote none, as a `SummarizerError` says it."""
+    """Why the model wrote none, as a `SummarizerError` says it. After a timeout there is only the second."""
     usage: Usage | None = None
     is_running: bool = False
     """Somebody is writing it. This is found out when it is read."""

@@ -21,9 +21,10 @@ from tests.generated.continuation import continued
 from tests.generated.writers import WRITERS, generate
 from tests.store.harm import flip_byte, harm_sqlite
 from tests.support.counting import tokens_of
-from tests.support.histories import history, text_of, user, work
+from tests.support.histories import call, history, reply, text_of, user, work
 from tests.support.scripted_model import ScriptedModel, summary
 from tests.support.stored import bytes_on_disk
+from tests.support.summaries import section
 from tests.support.validity import faults
 
 TRIGGER = 12_000
@@ -413,3 +414,45 @@ async def test_generated_conversations_stay_valid_with_drafts(turn, writer, form
                 )
                 seen.append(whole)
     assert used
+
+
+async def test_a_draft_that_died_is_started_once_more(turn, writer):
+    writer.gate.clear()
+    for _ in range(3):
+        before = asyncio.all_tasks()
+        await turn(filling(0.85))
+        await until(lambda: len(writer.prompts) == len(list_drafts()))
+        for task in asyncio.all_tasks() - before:
+            task.cancel()
+        await settle()
+    assert len(writer.prompts) == 2
+
+
+async def test_what_the_steps_since_have_overtaken_in_a_draft_says_so():
+    written = summary(
+        goal="Mend the rounding",
+        blocked="`pytest -q` fails.",
+        next_steps=["Change tax.py to Decimal.", "Run `./migrate.sh` once.", "Run `make docs`."],
+        files=["tax.py: still uses floats", "rates.py: has the table"],
+    )
+    calls = [
+        call("edit", "ok", path="tax.py", old_string="float(x)", new_string="Decimal(x)"),
+        call("bash", "4 passed\nExit code 0", command="pytest -q"),
+        call("bash", "No such table\nExit code 1", command="./migrate.sh"),
+        call("bash", "Exit code 1", command="false && make docs"),
+    ]
+    compactor = Compactor(settings=SETTINGS, summarizer=lambda *_: written)
+    near, arguments = filling(0.9), {"session_id": "work", "trigger_tokens": TRIGGER, "tail_tokens": 500}
+    await compactor.compress_context(messages=near, **arguments)
+    await settle()
+    since = history("openai", *(reply("", made) for made in calls), *work(6, start=200))
+
+    text = (await compactor.compress_context(messages=near + since, **arguments)).summary
+
+    assert re.search(r"As of step \d+: `pytest -q` fails\. Since then: `pytest -q` ran at \[\d+\]", text)
+    assert "to Decimal. Since then: tax.py changed at" in text
+    assert "once. Since then: `./migrate.sh` failed at" in text and "`make docs`.\n" in text
+    assert (
+        re.search(r"tax.py: edited .* as of step \d+, still uses floats", text) and "– has the table" in text
+    )
+    assert section(text, "Goal").strip() == "- Mend the rounding"

@@ -22,6 +22,7 @@ from hermes_mcp.summarizers.extractive.sources import read_host_summary, read_so
 from hermes_mcp.summarizers.extractive.stretch import Moment, read_moments
 from hermes_mcp.summarizers.extractive.turns import follow_turn, hear_request, quote_request
 from hermes_mcp.summarizers.extractive.unverified import follow_unverified
+from hermes_mcp.summarizers.extractive.written import date_file_notes
 from hermes_mcp.summary.dates import add_date
 
 _HOSTS_TASK = "The work that the host's summary tells of, under Critical Context."
@@ -34,6 +35,8 @@ def extract(assignment: Assignment) -> Narrative:
     requests = "\n".join(request.text for request in (present.task, present.latest) if request)
     moments = read_moments(assignment, is_idle=present.is_idle)
     read, tail = moments[:count], moments[count:]
+    if previous.present is None and assignment.first_step > 1:
+        notes = date_file_notes(notes, read)
     found = list(read_host_summary(read)) if assignment.first_step == 1 else []
     if found and not any(moment.request for moment in read):
         present.task = present.task or Request(found[0].step, _HOSTS_TASK)
@@ -67,9 +70,10 @@ def _hand_over(
     last, after = read[-1].number, deepcopy(present)
     for _ in _fold(after, tail, {}):
         pass
-    if after.task is None and assignment.latest_request:
-        after.task = Request(last, quote_request(assignment.latest_request))
     has_written_goal = any(not item.step for item in assignment.previous.get_section("goal"))
+    # A request from before these steps is known to the goal's author, and its step is not known here.
+    if after.task is None and assignment.latest_request and not has_written_goal:
+        after.task = Request(last, quote_request(assignment.latest_request))
     yield from write_goal(after, has_written_goal=has_written_goal)
     yield from write_turn(after, () if tail else read, last + len(tail))
     still_open = {item.topic for item in write_open_work(after, last + len(tail))}

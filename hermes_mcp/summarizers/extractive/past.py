@@ -9,6 +9,7 @@ from hermes_mcp.summarizers.base import Assignment
 from hermes_mcp.summarizers.extractive import weights
 from hermes_mcp.summarizers.extractive.overtaken import mark_overtaken
 from hermes_mcp.summarizers.extractive.stretch import SAID, Moment
+from hermes_mcp.summarizers.extractive.written import date_entry
 from hermes_mcp.text.language import find_stems, split_words
 
 _MOST_ENTRIES = 1_500
@@ -20,7 +21,10 @@ _DATED = "dated"
 def update_past(assignment: Assignment, found: Iterable[Item], moments: Sequence[Moment]) -> list[Item]:
     """Add new entries to the earlier ones. Of those on one topic the last stays; an empty one retires it."""
     last = assignment.first_step + len(assignment.steps) - 1
-    items = [*_keep_earlier(assignment, last), *_weigh(found, assignment.focus, last)]
+    items = [
+        *_keep_earlier(assignment, last, moments[: len(assignment.steps)]),
+        *_weigh(found, assignment.focus, last),
+    ]
     newest = {item.topic: at for at, item in enumerate(items)}
     ends = [moment.number for moment in moments if moment.ends_work and moment.number <= last][-_COMPARED:]
     items = [
@@ -33,7 +37,7 @@ def update_past(assignment: Assignment, found: Iterable[Item], moments: Sequence
     return _drop_repeats(mark_overtaken([items[at] for at in sorted(kept)], moments))
 
 
-def _keep_earlier(assignment: Assignment, last: int) -> Iterator[Item]:
+def _keep_earlier(assignment: Assignment, last: int, read: Sequence[Moment]) -> Iterator[Item]:
     """Yield the earlier entries that go on. What an author wrote about the present is now about the past."""
     before = max(1, assignment.first_step - 1)
     for item in assignment.previous.items:
@@ -43,7 +47,7 @@ def _keep_earlier(assignment: Assignment, last: int) -> Iterator[Item]:
             )
         elif not item.step:
             stands = item.section in (*CUMULATIVE, "goal") or item.topic == _DATED
-            yield item if stands else replace(item, text=f"As of step {before}: {item.text}", topic=_DATED)
+            yield item if stands else replace(item, text=date_entry(item.text, before, read), topic=_DATED)
 
 
 def _weigh(items: Iterable[Item], focus: str, last: int) -> Iterator[Item]:

@@ -29,14 +29,17 @@ _CAUSE_CHARS = 300
 class FunctionSummarizer:
     """Gives a function the prompts, chunks and checks that a configured model gets. Retries are its own."""
 
-    def __init__(self, ask: Ask, settings: SummarizerSettings, *, fills_room: bool = True) -> None:
+    def __init__(
+        self, ask: Ask, settings: SummarizerSettings, *, name: str = "", fills_room: bool = True
+    ) -> None:
+        self._name = name or getattr(ask, "__name__", type(ask).__name__)
         self._ask, self._settings, self._fills_room = ask, settings, fills_room
         self._slots = Slots(settings.max_concurrent_requests)
 
     async def summarize(
         self, assignment: Assignment, replies: SavedReplies, progress: Progress, deadline: float
     ) -> Written | Failed:
-        calls = _Calls(self._ask, self._slots)
+        calls = _Calls(self._ask, self._name, self._slots)
         return await write_within_window(
             assignment,
             partial(calls.open, deadline),
@@ -52,9 +55,8 @@ class FunctionSummarizer:
 class _Calls:
     """The calls of the function for one narrative, and their sizes by our count."""
 
-    def __init__(self, ask: Ask, slots: Slots) -> None:
-        self.model: str = getattr(ask, "__name__", type(ask).__name__)
-        self._ask, self._slots = ask, slots
+    def __init__(self, ask: Ask, name: str, slots: Slots) -> None:
+        self.model, self._ask, self._slots = name, ask, slots
         self.bill = Bill("function", self.model)
 
     @asynccontextmanager
