@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import secrets
-import threading
 from dataclasses import dataclass, replace
 
 from hermes_mcp.background import start_task
@@ -64,7 +63,8 @@ class Drafting:
         try:
             await self.write(replace(model, progress=ignore_progress, deadline=deadline))
         except Exception as error:
-            if threading.main_thread().is_alive():  # a program that ends takes its threads away
+            # A program that is ending starts no threads, and only these words tell of that.
+            if not (isinstance(error, RuntimeError) and "shutdown" in str(error)):
                 # Another error's message may quote the conversation.
                 cause = error if isinstance(error, HermesError) else f"{type(error).__name__} was raised."
                 _log.warning("A draft was not stored: %s %s", cause, _CONSEQUENCE)

@@ -456,3 +456,22 @@ async def test_what_the_steps_since_have_overtaken_in_a_draft_says_so():
         re.search(r"tax.py: edited .* as of step \d+, still uses floats", text) and "– has the table" in text
     )
     assert section(text, "Goal").strip() == "- Mend the rounding"
+
+
+@pytest.mark.parametrize("is_ending", [True, False])
+async def test_a_draft_that_cannot_be_stored_is_logged_unless_the_program_ends(
+    turn, writer, monkeypatch, caplog, is_ending
+):
+    writer.gate.clear()
+    await turn(filling(0.85))
+    await until(lambda: writer.prompts)
+    with monkeypatch.context() as patch:
+        if is_ending:
+            patch.setattr("concurrent.futures.thread._shutdown", True)
+        else:
+            patch.setattr(stored_drafts.SqliteClaim, "settle", lambda *_: int("the user's words"))
+        writer.gate.set()
+        await settle()
+
+    assert ("A draft was not stored: ValueError was raised." in caplog.text) != is_ending
+    assert len(caplog.records) == (not is_ending) and "user's words" not in caplog.text
