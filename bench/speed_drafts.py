@@ -82,8 +82,13 @@ async def _run(turns: Sequence[list[Message]], share: float, pause: float, *, is
 
 async def sessions(histories: Histories) -> list[Figure]:
     """Each session passes `prepare_at` on one turn, and the trigger on the next, once all have had a turn."""
-    openings = [histories.take(SESSION_TOKENS) for _ in range(SESSIONS)]
-    with ScriptedModel() as model, tempfile.TemporaryDirectory() as home:
+
+    def answer(request):
+        request.stall(0 if is_crossing else MODEL_SECONDS)  # so that drafts pile up
+        return summary()
+
+    openings, is_crossing = [histories.take(SESSION_TOKENS) for _ in range(SESSIONS)], False
+    with ScriptedModel(answer) as model, tempfile.TemporaryDirectory() as home:
         settings = _name_settings(model.settings(prepare_at=0.5))
         with http_server(Path(home), settings) as server:
 

@@ -30,6 +30,11 @@ def start_task(work: Coroutine[Any, Any, None], *, on_own_loop: bool) -> None:
     task.add_done_callback(_running.discard)
 
 
+def count_tasks() -> int:
+    """Count the work that was started and can still finish, which none can on a closed loop."""
+    return sum(isinstance(task, Future) or not task.get_loop().is_closed() for task in _running.copy())
+
+
 @cache
 def _start_loop(process: int) -> asyncio.AbstractEventLoop:
     """Start a loop. A forked child has none of its parent's threads, and so starts its own."""

@@ -102,7 +102,7 @@ class LimitSettings(_Section):
     max_request_mb: int = Field(default=128, ge=1)
     max_messages: int = Field(default=200_000, ge=1)
     max_depth: int = Field(default=100, ge=8, le=150)
-    cache_mb: int = Field(default=128, ge=0)
+    cache_mb: int = Field(default=64, ge=0)
 
     @property
     def max_request_bytes(self) -> int:

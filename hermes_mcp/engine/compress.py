@@ -4,7 +4,7 @@ from asyncio import to_thread
 from dataclasses import replace
 
 from hermes_mcp.engine.commit import Outcome, commit
-from hermes_mcp.engine.drafting import claim_draft, wait_for_draft
+from hermes_mcp.engine.drafting import claim_draft, start_draft, wait_for_draft
 from hermes_mcp.engine.finish import finish
 from hermes_mcp.engine.load import History, State, load
 from hermes_mcp.engine.plan import Plan, Prepare, Summarize, make_plan, plan_ahead, plan_draft
@@ -38,8 +38,8 @@ async def compress(request: CompressRequest, store: Store, model: ModelAccess | 
             outcome = await to_thread(_finish_and_commit, request, history, state, plan, draft, store)
         except VersionConflictError:
             continue  # an overlapping call came first, so build on its version
-        if model and ahead and (drafting := await to_thread(claim_draft, ahead, store)):
-            drafting.start(model)
+        if model and ahead:
+            await start_draft(ahead, store, model)
         for earlier in () if request.dry_run else outcome.spent_drafts:
             spent = _add_usage(earlier.usage, spent)
         return replace(outcome, result=replace(outcome.result, usage=spent))

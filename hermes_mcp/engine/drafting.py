@@ -5,7 +5,7 @@ import logging
 import secrets
 from dataclasses import dataclass, replace
 
-from hermes_mcp.background import start_task
+from hermes_mcp.background import count_tasks, start_task
 from hermes_mcp.engine.plan import Prepare
 from hermes_mcp.engine.request import ignore_progress
 from hermes_mcp.engine.summarize import ModelAccess, ask_model, make_assignment
@@ -14,6 +14,8 @@ from hermes_mcp.store.protocol import STALLED_SECONDS, Claim, Store
 from hermes_mcp.summarizers.base import Assignment, Failed, Progress, SavedReplies
 from hermes_mcp.summarizers.llm.chat import UnansweredError
 
+_MOST_IN_BACKGROUND = 32
+"""Each holds its history and an open file while the model writes, and no caller waits to slow them down."""
 _RENEWAL_SECONDS = STALLED_SECONDS / 6
 _POLL_SECONDS = 0.05
 _CONSEQUENCE = "The compaction will ask the model itself."
@@ -73,6 +75,14 @@ class Drafting:
         while True:
             self.claim.renew()
             await asyncio.sleep(_RENEWAL_SECONDS)
+
+
+async def start_draft(plan: Prepare, store: Store, model: ModelAccess) -> None:
+    """Claim a draft and write it in the background. While too many are, that is left to a later turn."""
+    if count_tasks() < _MOST_IN_BACKGROUND and (
+        drafting := await asyncio.to_thread(claim_draft, plan, store)
+    ):
+        drafting.start(model)
 
 
 def claim_draft(plan: Prepare, store: Store) -> Drafting | None:

@@ -115,7 +115,8 @@ class TokenCounter:
     def count_meanwhile(self, texts: Iterable[str]) -> Iterator[None]:
         """Count texts on other cores while the block runs, which tiktoken allows by releasing the GIL."""
         batches = list(_split_batches(texts))
-        with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
+        other_cores = (os.cpu_count() or 1) - 1  # with none left for Python, other callers wait longer
+        with ThreadPoolExecutor(min(other_cores, _MOST_THREADS) or 1) as pool:
             counts = pool.map(_count_together, batches)
             yield
             for text, tokens in zip(chain(*batches), chain(*counts), strict=True):

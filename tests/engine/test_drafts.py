@@ -11,6 +11,7 @@ import time
 import pytest
 
 from hermes_mcp import Compactor, SettingsError, SummarizerError
+from hermes_mcp.background import count_tasks
 from hermes_mcp.engine import drafting
 from hermes_mcp.engine.request import Caller
 from hermes_mcp.store import open_database
@@ -173,6 +174,20 @@ async def test_calls_at_once_make_one_draft_and_it_is_billed_once(turn, writer):
 
     assert len(writer.prompts) == 1 and {result.version for result in results} == {1}
     assert sum(result.usage.requests for result in results if result.usage) == 1
+
+
+async def test_a_process_with_many_drafts_leaves_another_to_a_later_turn(turn, writer, monkeypatch):
+    monkeypatch.setattr(drafting, "_MOST_IN_BACKGROUND", count_tasks() + 2)
+    writer.gate.clear()
+    for name in "abc":
+        assert (await turn(filling(0.8), session_id=name)).reason == "below_trigger"
+    assert [len(list_drafts(name)) for name in "abc"] == [1, 1, 0]
+    writer.gate.set()
+    await until(lambda: count_tasks() <= drafting._MOST_IN_BACKGROUND - 2)
+    await turn(filling(0.85), session_id="c")
+    await settle("c")
+    assert "Narrative number 3" in (await turn(filling(1.0), session_id="c")).summary
+    assert len(writer.prompts) == 3
 
 
 async def test_a_late_draft_is_waited_for(turn, writer, waiting):
