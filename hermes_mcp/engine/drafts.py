@@ -42,7 +42,7 @@ def describe_draft(request: CompressRequest, history: History, state: State, cut
 def find_usable(request: CompressRequest, state: State) -> Usable | None:
     """Find the draft that is, or will be, a narrative of this history's unread steps."""
     matching = _list_matching(_list_current(request, state), state)
-    alive = (each for each in matching if each.draft.narrative or each.draft.is_running)
+    alive = (each for each in matching if _is_alive(each.draft))
     return max(alive, key=lambda each: (bool(each.draft.narrative), each.cut), default=None)
 
 
@@ -50,7 +50,7 @@ def may_start_draft(request: CompressRequest, state: State) -> bool:
     """Tell whether this history has no drafts but dead ones. One that failed is not tried again."""
     current = _list_current(request, state)
     matching = (each.draft for each in _list_matching(current, state))
-    is_tried = any(draft.narrative or draft.is_running or draft.error_for_log for draft in matching)
+    is_tried = any(_is_alive(draft) or draft.error_for_log for draft in matching)
     return len(current) < _MOST_DRAFTS and not is_tried
 
 
@@ -70,6 +70,11 @@ def may_cut_at(history: History, budgets: Budgets, cut: int, usual_cut: int) -> 
     if not budgets.trigger or budgets.is_tail_given or cut >= len(history.steps):
         return False
     return sum(history.step_costs[cut:usual_cut]) <= budgets.trigger * _TAIL_OVERRUN
+
+
+def _is_alive(draft: StoredDraft) -> bool:
+    """Tell whether a draft is written, or being written."""
+    return bool(draft.narrative) or draft.is_running
 
 
 def _list_current(request: CompressRequest, state: State) -> list[StoredDraft]:
