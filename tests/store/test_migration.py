@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 
 from hermes_mcp.model.conversation import make_ref
-from hermes_mcp.store.sqlite.pieces import LONGEST_PIECE
+from hermes_mcp.store.pieces import LONGEST_PIECE
 from tests.store.harm import flip_byte, harm_sqlite, list_indexed_words
 from tests.store.make_golden import GOLDEN, SESSION
 from tests.support.stored import bytes_on_disk, found, put

@@ -15,8 +15,8 @@ from bench.serving import history
 from hermes_mcp import Compactor, StoreError
 from hermes_mcp.settings import find_database_path
 from hermes_mcp.store import open_database
+from hermes_mcp.store.encoding import pack
 from hermes_mcp.store.sqlite import connections
-from hermes_mcp.store.sqlite.encoding import pack
 from tests.support.scripted_model import ScriptedModel, summary
 from tests.support.stored import bytes_on_disk, found, put, version
 

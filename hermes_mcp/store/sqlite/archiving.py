@@ -15,12 +15,13 @@ from itertools import chain, starmap
 
 from hermes_mcp.errors import StoreError
 from hermes_mcp.model.conversation import Original, Repeat
+from hermes_mcp.store.encoding import pack, unpack
+from hermes_mcp.store.pieces import cut_piece, number_pieces
 from hermes_mcp.store.sqlite.batches import execute_over, split_batches
 from hermes_mcp.store.sqlite.connections import Connections, Turns
-from hermes_mcp.store.sqlite.encoding import pack, unpack
-from hermes_mcp.store.sqlite.index import WORD_RULE, make_searchable
 from hermes_mcp.store.sqlite.indexing import index_later
-from hermes_mcp.store.sqlite.pieces import BY_REFS, cut_piece, note_sound, number_pieces
+from hermes_mcp.store.sqlite.pieces import BY_REFS, note_sound
+from hermes_mcp.store.words import WORD_RULE, make_searchable
 
 _LITTLE_CHARS = 32_000
 _THREADS, _PIECES_IN_A_RUN = 2, 32

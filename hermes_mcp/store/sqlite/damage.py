@@ -4,8 +4,8 @@ import sqlite3
 from collections.abc import Iterator
 
 from hermes_mcp.model.versions import Pruning
+from hermes_mcp.store.encoding import unpack, unpack_record
 from hermes_mcp.store.protocol import Damage
-from hermes_mcp.store.sqlite.encoding import unpack, unpack_record
 from hermes_mcp.store.sqlite.pieces import IS_HELD, read_text
 from hermes_mcp.store.sqlite.versions import read_headers
 

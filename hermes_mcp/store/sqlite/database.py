@@ -9,6 +9,7 @@ from pathlib import Path
 from hermes_mcp.errors import StoreError
 from hermes_mcp.model.conversation import Original, Repeat
 from hermes_mcp.model.versions import Pruning
+from hermes_mcp.store.encoding import pack_record, unpack_record
 from hermes_mcp.store.protocol import (
     LOCAL_OWNER,
     Damage,
@@ -22,9 +23,9 @@ from hermes_mcp.store.sqlite.archiving import archive
 from hermes_mcp.store.sqlite.connections import Connections, Turns
 from hermes_mcp.store.sqlite.damage import find_damage
 from hermes_mcp.store.sqlite.drafts import remove_dead_locks
-from hermes_mcp.store.sqlite.encoding import pack_record, unpack_record
 from hermes_mcp.store.sqlite.store import SqliteStore, find_session_key, require_session_key
 from hermes_mcp.store.sqlite.sweeping import sweep
+from hermes_mcp.store.versions import pack_version, unpack_content
 
 _SELECTED = "(:owner IS NULL OR owner = :owner) AND (:before IS NULL OR updated_at < :before)"
 
@@ -125,8 +126,7 @@ class SqliteDatabase:
         if self.open_store(owner).read_session(dump.session_id).exists:
             return False  # before any original is written ahead
         packed = [
-            versions.pack_version(each.header, each.created_at, each.summary, each.memory)
-            for each in dump.versions
+            pack_version(each.header, each.created_at, each.summary, each.memory) for each in dump.versions
         ]
         pruning = pack_record(dump.pruning) if dump.pruning else None
 
@@ -172,7 +172,7 @@ class SqliteDatabase:
         return row[0] if row else None
 
     def _sweep(self) -> None:
-        versions.unpack_content.cache_clear()
+        unpack_content.cache_clear()
         remove_dead_locks(self.connections)
         try:
             sweep(self.connections)

@@ -10,9 +10,9 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from hermes_mcp.store.encoding import pack_record, unpack_record
 from hermes_mcp.store.protocol import STALLED_SECONDS, StoredDraft
 from hermes_mcp.store.sqlite.connections import Connections
-from hermes_mcp.store.sqlite.encoding import pack_record, unpack_record
 
 
 class SqliteClaim:

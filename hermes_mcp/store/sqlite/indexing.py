@@ -13,10 +13,10 @@ import weakref
 from collections.abc import Iterator, Mapping
 
 from hermes_mcp.errors import StoreError
+from hermes_mcp.store.encoding import unpack
 from hermes_mcp.store.sqlite.batches import execute_over, split_batches
 from hermes_mcp.store.sqlite.connections import Connections, Turns
-from hermes_mcp.store.sqlite.encoding import unpack
-from hermes_mcp.store.sqlite.index import make_searchable
+from hermes_mcp.store.words import make_searchable
 
 THREAD_NAME = "hermes-mcp indexing"
 _DELAY_SECONDS = 1.0

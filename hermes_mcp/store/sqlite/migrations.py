@@ -83,7 +83,7 @@ def m002_pieces_and_checksums(db: Database) -> None:
         db,
         2,
         # A piece's id is its row in `search`. None is used twice, so none inherits another's words.
-        # `word_rule` says how its words were made (see index.py), and is 0 if it has none.
+        # `word_rule` says how its words were made (see words.py), and is 0 if it has none.
         """CREATE TABLE pieces (
             id INTEGER PRIMARY KEY AUTOINCREMENT,
             original INTEGER NOT NULL REFERENCES originals,

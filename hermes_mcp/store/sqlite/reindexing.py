@@ -6,12 +6,12 @@ The caller holds the lock on sweeping.
 from collections.abc import Iterator
 
 from hermes_mcp.model.conversation import Original
+from hermes_mcp.store.encoding import unpack
+from hermes_mcp.store.pieces import LONGEST_PIECE, number_pieces
 from hermes_mcp.store.sqlite.archiving import NewPiece, add_pieces, prepare_piece
 from hermes_mcp.store.sqlite.batches import execute_over, split_batches
 from hermes_mcp.store.sqlite.connections import Turns
-from hermes_mcp.store.sqlite.encoding import unpack
-from hermes_mcp.store.sqlite.index import make_searchable
-from hermes_mcp.store.sqlite.pieces import LONGEST_PIECE, number_pieces
+from hermes_mcp.store.words import make_searchable
 
 _MERGED_PAGES = 200
 _NEXT_PIECE = "SELECT id, body FROM pieces WHERE id > ? AND word_rule ORDER BY id LIMIT 1"

@@ -11,6 +11,7 @@ from hermes_mcp.errors import StoreError
 from hermes_mcp.model.conversation import REF_PATTERN
 from hermes_mcp.model.memory import Memory
 from hermes_mcp.model.versions import Pruning
+from hermes_mcp.store.encoding import pack, pack_record, unpack, unpack_record
 from hermes_mcp.store.protocol import (
     Claim,
     Commit,
@@ -26,8 +27,8 @@ from hermes_mcp.store.protocol import (
 from hermes_mcp.store.sqlite import drafts, indexing, pieces, vectors, versions
 from hermes_mcp.store.sqlite.archiving import archive
 from hermes_mcp.store.sqlite.connections import Connections
-from hermes_mcp.store.sqlite.encoding import pack, pack_record, unpack, unpack_record
 from hermes_mcp.store.sqlite.index import Scope
+from hermes_mcp.store.versions import Packed, pack_version, unpack_content
 
 _PLACE_TABLES = ("appearances", "repeats")
 _PLACES = " UNION ALL ".join(
@@ -75,13 +76,7 @@ class SqliteStore:
         with self._connections.read() as connection:
             key = require_session_key(connection, self.owner, session_id)
             versions.require_version(connection, key, session_id, number)
-            summary = versions.read_summary(connection, key, number)
-        if summary is None:
-            raise StoreError(
-                f"The summary of version {number} of session {session_id!r} is damaged in the store. "
-                "`hermes-mcp doctor` says what to do."
-            )
-        return summary
+            return versions.read_summary(connection, key, session_id, number)
 
     def read_version(self, session_id: str, number: int) -> tuple[str, Memory]:
         with self._connections.read() as connection:
@@ -117,9 +112,9 @@ class SqliteStore:
 
     def commit(self, session_id: str, commit: Commit) -> None:
         new = commit.version
-        packed = versions.pack_version(new.version, time.time(), new.summary, new.memory) if new else None
+        packed = pack_version(new.version, time.time(), new.summary, new.memory) if new else None
         if packed:
-            versions.unpack_content(packed.summary, packed.memory)  # so that the next turn need not
+            unpack_content(packed.summary, packed.memory)  # so that the next turn need not
         shown = re.findall(REF_PATTERN, new.summary) if new and commit.adopts_shown else []
 
         def write_session(connection: sqlite3.Connection) -> int:
@@ -259,7 +254,7 @@ def _count_versions(connection: sqlite3.Connection, key: int) -> int:
     return int(connection.execute("SELECT count(*) FROM versions WHERE session = ?", [key]).fetchone()[0])
 
 
-def _append_version(connection: sqlite3.Connection, key: int, version: versions.Packed) -> None:
+def _append_version(connection: sqlite3.Connection, key: int, version: Packed) -> None:
     if _count_versions(connection, key) != version.number - 1:
         raise VersionConflictError
     versions.insert_versions(connection, key, [version])

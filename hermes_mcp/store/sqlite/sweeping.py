@@ -7,12 +7,13 @@ import sqlite3
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from hermes_mcp.store.encoding import unpack
+from hermes_mcp.store.pieces import LONGEST_PIECE
 from hermes_mcp.store.sqlite.batches import execute_over, split_batches
 from hermes_mcp.store.sqlite.connections import Connections, Turns, empty_log
-from hermes_mcp.store.sqlite.encoding import unpack
-from hermes_mcp.store.sqlite.index import WORD_RULE, has_blob, make_searchable
-from hermes_mcp.store.sqlite.pieces import IS_HELD, LONGEST_PIECE, read_text
+from hermes_mcp.store.sqlite.pieces import IS_HELD, read_text
 from hermes_mcp.store.sqlite.reindexing import merge_index, rebuild_index
+from hermes_mcp.store.words import WORD_RULE, has_blob, make_searchable
 
 _MOST_BYTES_TO_FORGET = 1_500_000
 """SQLite may drop all forgotten words in one step of a merge. For more, the index is built anew instead."""

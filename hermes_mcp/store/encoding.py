@@ -1,4 +1,4 @@
-"""How records and texts are written in SQLite's columns: as JSON, and compressed.
+"""How records and texts are written in a database's columns: as JSON, and compressed.
 
 Compression brings a checksum, so whatever is damaged reads as None.
 """
