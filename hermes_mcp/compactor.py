@@ -84,7 +84,7 @@ class Compactor:
         elif not is_instant:
             self._summarizer = create_summarizer(terms)
         self._has_chosen_author = summarizer is not None or is_instant or terms.provider != "auto"
-        self._database = open_database(folder)
+        self._database = open_database(folder, self.settings.store)
         self._caller, self.store = Caller(), self._database.open_store(name_owner(owner))
         embedder = find_embedder(self.settings.search)
         self._indexer = Indexer(embedder) if embedder else None

@@ -21,6 +21,10 @@ class StoreError(HermesError):
     """The database cannot be read or written."""
 
 
+class QuotaError(StoreError):
+    """The owner's sessions fill `quotas.stored_mb`, so nothing more is stored."""
+
+
 class SummarizerError(HermesError):
     """The model gave no usable narrative."""
 

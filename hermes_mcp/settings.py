@@ -1,14 +1,27 @@
 """Settings: an argument, then `HERMES_MCP_<SECTION>__<KEY>`, then `config.toml`, then the default."""
 
+import ipaddress
 import json
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
 
 import platformdirs
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    AnyHttpUrl,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from hermes_mcp.errors import SettingsError
 
@@ -23,7 +36,32 @@ def _parse_list(value: Any) -> Any:
     return json.loads(value) if value.startswith("[") else [part for part in value.split(",") if part]
 
 
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+def is_secure_url(url: str) -> bool:
+    """Tell whether a URL has TLS, or stays on this machine."""
+    if not (re.fullmatch(r"https?://[^\s\"#@]+", url) and url.isprintable()):
+        return False
+    try:
+        host = AnyHttpUrl(url).host or ""
+    except ValidationError:
+        return False
+    return url.startswith("https") or is_loopback(host.strip("[]"))
+
+
+def _require_secure_url(url: str) -> str:
+    if url and not is_secure_url(url):
+        raise ValueError("give a URL that starts with https://, or with http:// on loopback")
+    return url
+
+
 Texts = Annotated[tuple[str, ...], BeforeValidator(_parse_list)]
+SecureUrl = Annotated[str, AfterValidator(_require_secure_url)]
 
 
 class _Section(BaseModel):
@@ -83,8 +121,20 @@ class TranscriptSettings(_Section):
 
 
 class StoreSettings(_Section):
+    url: str = Field(default="", repr=False)  # it may hold a password
+    pool_size: int = Field(default=10, ge=1, le=1_000)
     retention_days: int = Field(default=0, ge=0)
     archive: Literal["everything", "what_leaves"] = "everything"
+
+    @field_validator("url")
+    @classmethod
+    def _is_unambiguous(cls, url: str) -> str:
+        """Refuse a URL whose password libpq would take for a host or a name, and so quote in an error."""
+        if url and not url.startswith(("postgresql://", "postgres://")):
+            raise ValueError("give a URL like postgresql://USER:PASSWORD@HOST/DATABASE, or none for SQLite")
+        if re.search("[@/?].*@", url.partition("://")[2], re.DOTALL):
+            raise ValueError("in a user or a password, write @ as %40, / as %2F, ? as %3F and % as %25")
+        return url
 
 
 class SearchSettings(_Section):
@@ -96,6 +146,29 @@ class SearchSettings(_Section):
 class ServerSettings(_Section):
     allowed_hosts: Texts = ()
     allowed_origins: Texts = ()
+
+
+class OAuthSettings(_Section):
+    issuer: SecureUrl = ""
+    server_url: SecureUrl = ""
+    audience: Texts = ()
+    jwks_url: SecureUrl = ""
+    scopes: Texts = ()
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if not (self.issuer and self.server_url) and any(vars(self).values()):
+            raise ValueError("sign-in needs both issuer and server_url")
+        if "?" in self.issuer + self.server_url or urlsplit(self.server_url).path not in ("", "/", "/mcp"):
+            raise ValueError("neither URL takes a query, and server_url takes no path but /mcp")
+        if not all(re.fullmatch(r"[!#-\[\]-~]+", scope) for scope in self.scopes):
+            raise ValueError("a scope is one word of ASCII, without quotes")
+        return self
+
+
+class QuotaSettings(_Section):
+    stored_mb: float = Field(default=0, ge=0)
+    summarizer_tokens_per_day: int = Field(default=0, ge=0)
 
 
 class LimitSettings(_Section):
@@ -116,6 +189,8 @@ class Settings(_Section):
     store: StoreSettings = Field(default_factory=StoreSettings)
     search: SearchSettings = Field(default_factory=SearchSettings)
     server: ServerSettings = Field(default_factory=ServerSettings)
+    oauth: OAuthSettings = Field(default_factory=OAuthSettings)
+    quotas: QuotaSettings = Field(default_factory=QuotaSettings)
     limits: LimitSettings = Field(default_factory=LimitSettings)
 
 
@@ -154,6 +229,7 @@ def load_settings(
         problem = error.errors()[0]
         where = problem["loc"][:2]
         cause = _explain_unknown(where) if problem["type"] == "extra_forbidden" else problem["msg"]
+        cause = cause.removeprefix("Value error, ")
         raise SettingsError(f"{'.'.join(map(str, where))} in {sources.get(where, path)}: {cause}") from None
 
 

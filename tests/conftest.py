@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from bench.postgres import scratch_postgres
 from hermes_mcp.engine import readings
 from hermes_mcp.store.sqlite import archiving
 
@@ -38,3 +39,29 @@ def corpus():
     if not folder:
         pytest.skip("HERMES_MCP_CORPUS is not set")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """A real server, which tests share. One that uses it is marked `external`."""
+    with scratch_postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def postgres_url(postgres):
+    """The URL of an empty database."""
+    from hermes_mcp.store.postgres.connections import close_connections
+
+    url = postgres.create_database()
+    yield url
+    close_connections()
+    postgres.run(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
+
+
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.external)])
+def either_database(request, home, monkeypatch):
+    """Runs a test on each database, by setting `store.url`. It gives the URL, which is empty for SQLite."""
+    url = request.getfixturevalue("postgres_url") if request.param == "postgres" else ""
+    monkeypatch.setenv("HERMES_MCP_STORE__URL", url)
+    return url

@@ -5,6 +5,7 @@ Compression brings a checksum, so whatever is damaged reads as None.
 
 import zlib
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 from typing import Any, TypeVar, cast
 
@@ -51,3 +52,8 @@ def unpack_record(shape: type[Record], body: object, dictionary: str = "") -> Re
         return cast(Record, _get_adapter(cast(type, shape)).validate_json(text))
     except ValidationError:
         return None
+
+
+def unpack_draft(token: str, body: object, *, is_claimed: bool) -> StoredDraft:
+    draft = unpack_record(StoredDraft, body) or StoredDraft(token=token)
+    return replace(draft, token=token, is_running=is_claimed and not draft.narrative)

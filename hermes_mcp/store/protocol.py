@@ -4,13 +4,15 @@ All methods block, may be called from any thread, and raise `StoreError` if the 
 record fails only a call that asks for that record alone, and no write keeps another waiting for long.
 """
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol
 
-from hermes_mcp.errors import NotFoundError
-from hermes_mcp.model.conversation import Kind, Original, Repeat
+from hermes_mcp.errors import NotFoundError, StoreError
+from hermes_mcp.model.conversation import REF_PATTERN, Kind, Original, Repeat
+from hermes_mcp.model.figures import DayFigures, Figures
 from hermes_mcp.model.memory import Memory, Narrative
 from hermes_mcp.model.versions import Pruning, Version
 from hermes_mcp.results import Usage
@@ -23,6 +25,9 @@ MOST_HOLDERS = 400
 
 STALLED_SECONDS = 3.0
 """A claim that has not been renewed for so long is not waited for."""
+
+ROW_BYTES = 100
+"""What a session, and each place of an original in it, counts towards a quota beyond its text."""
 
 VersionPart = Literal["summary", "memory", "header"]
 """From the greatest loss to the least. A version that has lost its summary has lost its memory too."""
@@ -138,6 +143,13 @@ class Commit:
     """The session also gets the originals of other sessions whose refs its new summary shows."""
     spent_drafts: Collection[str] = ()
     """The tokens of drafts to remove."""
+    figures: Figures = field(default_factory=Figures)
+    """What to add to the session's figures of the day."""
+
+    def list_mentioned(self) -> set[str]:
+        """List the refs that the session is to hold, if they are archived, beyond its own originals."""
+        shown = re.findall(REF_PATTERN, self.version.summary) if self.version and self.adopts_shown else []
+        return {*self.mentioned, *shown}
 
 
 class Entry(NamedTuple):
@@ -197,13 +209,32 @@ class SessionDump:
     """What it lacks. A damaged version is there as its stand-in, with what `read_version` gives."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class Belongings:
+    """What a session has beyond its dump. An export leaves it behind, and a copy of the store does not."""
+
+    updated_at: float
+    counted: Mapping[str, str]
+    """By ref, the ref of the text that an original's `tokens` counts."""
+    replies: Mapping[str, str]
+    drafts: Sequence[StoredDraft]
+    vectors: Mapping[str, Mapping[str, bytes]]
+    """By model and ref."""
+    figures: Mapping[str, Figures]
+    """By day."""
+
+
 @dataclass(frozen=True)
 class TokenListing:
     """A token's name and state."""
 
     name: str
     created_at: float
-    revoked: bool
+    digest: str | None = field(repr=False)
+
+    @property
+    def revoked(self) -> bool:
+        return self.digest is None
 
 
 class VersionConflictError(Exception):
@@ -220,7 +251,7 @@ class Claim(Protocol):
         """Store what became of the draft or, with None, remove it. If it has been removed, do nothing."""
 
     def release(self) -> None:
-        """End the claim. The death of its process does so too."""
+        """End the claim, within a moment. The death of its process does so too, within `STALLED_SECONDS`."""
 
 
 class Store(Protocol):
@@ -251,6 +282,9 @@ class Store(Protocol):
 
         A slice from 0 checks the whole text. Any other need check, and cost, only as much as it reads.
         """
+
+    def find_archived(self, refs: Collection[str]) -> set[str]:
+        """Find the refs that are archived, sound or not."""
 
     def find_damaged(self, refs: Collection[str]) -> set[str]:
         """Find the refs that are archived but damaged. Committing such an original again mends it."""
@@ -304,9 +338,22 @@ class Store(Protocol):
     def save_vectors(self, model: str, made: Mapping[str, bytes]) -> None:
         """Keep a model's vectors, by ref, for as long as their originals. Other refs are passed over."""
 
+    def measure_bytes(self) -> int:
+        """Add up the compressed originals, versions and replies of each session, and `ROW_BYTES` a row."""
+
+    def add_figures(self, session_id: str | None, day: str, counts: Figures) -> None:
+        """Add to a session's figures or, if it is not stored, to those of none. This changes no session."""
+
+    def count_summarizer_tokens(self, day: str) -> int:
+        """Add up what the summarizer read and wrote on a day, for deleted sessions too."""
+
 
 class Database(Protocol):
     """The stores of all owners, and their administration."""
+
+    @property
+    def location(self) -> str:
+        """Where it is, in words that are safe to print."""
 
     def open_store(self, owner: str = LOCAL_OWNER) -> Store:
         """Return one owner's store."""
@@ -332,8 +379,17 @@ class Database(Protocol):
     def dump_session(self, owner: str, session_id: str) -> SessionDump:
         """Return all that can be read of a session, or raise `NotFoundError`."""
 
-    def restore_session(self, owner: str, dump: SessionDump) -> bool:
+    def dump_belongings(self, owner: str, session_id: str) -> Belongings:
+        """Return all else that can be read of a session, or raise `NotFoundError`."""
+
+    def restore_session(self, owner: str, dump: SessionDump, belongings: Belongings | None = None) -> bool:
         """Store a whole session. Return False, storing nothing, if its id is taken."""
+
+    def list_figures(self, owner: str | None = None, since: str = "") -> list[DayFigures]:
+        """List the figures of one owner or all, from a day on, the oldest first."""
+
+    def restore_token(self, token: TokenListing) -> None:
+        """Store a token as another database listed it, unless its name is taken."""
 
     def add_token(self, name: str, digest: str) -> bool:
         """Give a new or revoked name a token's hash. Return False if the name has a live token."""
@@ -352,3 +408,8 @@ def explain_unknown_session(session_id: str) -> NotFoundError:
     return NotFoundError(
         f'There is no session {session_id!r}. get_summary(session_id="*") lists the stored ones.'
     )
+
+
+def explain_deleted_session() -> StoreError:
+    """Fail a call whose session has lost refs since it was read, for it left out those that it found."""
+    return StoreError("The session was deleted during this call, and nothing was stored. Call again.")

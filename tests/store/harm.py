@@ -1,4 +1,4 @@
-"""Damaging one record of a SQLite store, as a bad disk would."""
+"""Damaging one record of a store, as a bad disk would."""
 
 import sqlite3
 import zlib
@@ -37,6 +37,17 @@ def harm_sqlite(database, change, part, key):
         connection.create_function("change", 1, change)
         query = f"UPDATE {table} SET {column} = change({column}) WHERE {condition}"
         assert connection.execute(query, [key]).rowcount == 1
+
+
+def harm_postgres(database, change, part, key):
+    table, column, condition = _RECORDS[part]
+    column = "body" if table == "replies" else column
+    if part == "original":
+        condition = "original = (SELECT id FROM originals WHERE ref = ?) AND number <= 1"
+    condition = condition.replace("?", "$1")
+    with database.connections.write() as transaction:
+        [(body,)] = transaction.run(f"SELECT {column} FROM {table} WHERE {condition}", key)
+        transaction.run(f"UPDATE {table} SET {column} = $2 WHERE {condition}", key, change(body))
 
 
 def list_indexed_words(database):

@@ -8,11 +8,16 @@ import pytest
 
 from hermes_mcp import NotFoundError, StoreError
 from hermes_mcp.model.conversation import Repeat, make_ref
+from hermes_mcp.model.figures import DayFigures, Figures, name_day
 from hermes_mcp.model.memory import Item, Narrative
 from hermes_mcp.model.versions import Edge, Pruning
+from hermes_mcp.store import open_database
+from hermes_mcp.store.encoding import pack
 from hermes_mcp.store.protocol import (
     LOCAL_OWNER,
     MOST_HOLDERS,
+    ROW_BYTES,
+    STALLED_SECONDS,
     Commit,
     Damage,
     Entry,
@@ -20,23 +25,19 @@ from hermes_mcp.store.protocol import (
     Session,
     Slice,
     StoredDraft,
+    TokenListing,
     VersionConflictError,
 )
-from hermes_mcp.store.sqlite.database import SqliteDatabase
-from tests.store.harm import HARMS, harm_sqlite
+from tests.store.harm import HARMS, harm_postgres, harm_sqlite
 from tests.support.stored import found, original, put, version
 
-IMPLEMENTATIONS = {"sqlite": lambda folder: SqliteDatabase(folder / "hermes.db")}
-"""Each opens the database that belongs to a test's folder, empty at first."""
-HARMERS = {SqliteDatabase: harm_sqlite}
-"""Each damages one record of its kind of database, behind its back."""
 LOG = "".join(f"line {number} of the log\n" for number in range(30_000))
 PRUNING = Pruning(version=None, chain="a", edge=Edge(end="b", excerpt=(9, 3)))
 
 
-@pytest.fixture(params=IMPLEMENTATIONS)
-def reopen(request, tmp_path):
-    return lambda: IMPLEMENTATIONS[request.param](tmp_path)
+@pytest.fixture
+def reopen(either_database):
+    return open_database
 
 
 @pytest.fixture
@@ -45,8 +46,10 @@ def database(reopen):
 
 
 @pytest.fixture(params=HARMS)
-def harm(request, database):
-    return lambda *record: HARMERS[type(database)](database, HARMS[request.param], *record)
+def harm(request, either_database, database):
+    """Damages one record, behind the database's back."""
+    harmer = harm_postgres if either_database else harm_sqlite
+    return lambda *record: harmer(database, HARMS[request.param], *record)
 
 
 def test_what_is_committed_is_read_back_by_another_instance(reopen, store):
@@ -118,6 +121,8 @@ def test_a_draft_is_claimed_once_and_seen_running_until_it_is_released(reopen, s
     assert other.read_drafts("work") == [replace(draft, is_running=True)]
     assert reopen().open_store("token:bob").read_drafts("work") == []
     claim.release()
+    for _ in range(100):  # a third of the time after which it would lapse anyway
+        time.sleep(STALLED_SECONDS / 300 * other.read_drafts("work")[0].is_running)
     assert other.read_drafts("work") == [draft] and other.read_session("work").drafts == ["a1"]
 
 
@@ -491,3 +496,132 @@ def test_a_damaged_version_has_a_stand_in_with_what_is_left(store, harm, part, s
         with pytest.raises(StoreError, match="version 2 of session 'work' is damaged"):
             store.read_summary("work", 2)
     put(store, "work", version=version(3))
+
+
+def test_any_text_is_stored_exactly_wherever_it_stands(database, store):
+    odd = "a\0b \\x00 %s $1 '\"{,} \ufeff\U0010ffff 日本語\r\n"
+    said = replace(original(odd, kind="user"), source=odd)
+    repeat = Repeat(said.ref, "user", odd * 300, 7)
+    store.commit(odd, Commit([said], version=version(summary=odd, goal=odd), repeats=[repeat]))
+    store.save_reply(odd, "key", odd)
+
+    dump = database.dump_session(store.owner, odd)
+    assert (dump.goal, dump.originals, dump.repeats, dump.versions[0].summary) == (odd, [said], [repeat], odd)
+    assert [(each.session_id, each.goal) for each in (*store.list_sessions(), *database.list_sessions())] == [
+        (odd, odd)
+    ] * 2
+    assert (store.read_reply(odd, "key"), found(store, odd, odd), found(store, odd)) == (odd, [odd], [odd])
+
+
+@pytest.mark.parametrize("session_id", ["work", None])
+def test_a_phrase_without_words_finds_nothing_and_no_sign_is_syntax(store, session_id):
+    (ref,) = put(store, "work", "the night heron", "?!", "")[:1]
+    empty = [
+        Phrase(text, held)
+        for text in ("", "%", "' | !", "\\")
+        for held in ("in_a_row", "as_start", "scattered")
+    ]
+    assert not any(store.find_holders(empty, session_id).values())
+    signs = [Phrase("night_heron"), Phrase("heron & !night", "scattered"), Phrase("night her", "as_start")]
+    assert list(store.find_holders([*signs, Phrase("the % heron")], session_id).values()) == [{ref}] * 3 + [
+        set()
+    ]
+
+
+def test_a_phrase_is_found_after_any_number_of_its_words(store):
+    text = "night falls, heron flies. " * 2_000 + "night heron " + "語" * 30_000 + "本"
+    put(store, "work", text, text.replace("night heron", "").replace("本", ""))
+    assert found(store, "night heron", "work") == found(store, "語本") == [text]
+
+
+def test_a_word_of_any_length_is_stored_and_found(store):
+    texts = ["я" * 1_500, "𐐨" * 1_500, f"{'ю' * 60_000} walrus"]
+    put(store, "work", *texts)
+    assert [found(store, term) for term in (*texts[:2], "walrus")] == [[text] for text in texts]
+
+
+def test_sessions_that_store_the_same_texts_at_once_all_get_them(reopen, database, store):
+    texts = [f"walrus {number}" for number in range(300)]
+
+    def write(number):
+        put(reopen().open_store(), f"s{number}", *texts[:: 1 if number % 2 else -1])
+        if number % 3 == 0:
+            reopen().delete_sessions(store.owner, [f"s{number}"])
+
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(write, range(12)))
+    assert [each.originals for each in database.list_sessions()] == [300] * 8
+    assert found(store, "walrus") == sorted(texts)
+
+
+def test_a_ref_is_archived_for_its_owner_even_when_damaged(database, store, harm):
+    (ref,) = put(store, "work", "a lost walrus")
+    harm("original", ref)
+    assert store.find_archived([ref, make_ref("never stored")]) == {ref}
+    assert database.open_store("token:bob").find_archived([ref]) == store.find_archived([]) == set()
+
+
+def test_figures_add_up_by_day_and_outlive_their_session_without_its_name(database, store):
+    today, spent = name_day(), Figures(summarizer_input_tokens=2**33, summarizer_output_tokens=7)
+    for _ in range(2):
+        put(store, "work", "text", figures=Figures(compactions=1, tokens_removed=50))
+    with pytest.raises(VersionConflictError):
+        put(store, "work", version=version(2), figures=Figures(compactions=1))
+    store.add_figures("work", "2020-01-01", spent)
+    store.add_figures("never stored", today, spent)
+    database.open_store("token:bob").add_figures(None, today, spent)
+
+    done = Figures(compactions=2, tokens_removed=100)
+    assert database.list_figures(store.owner) == [
+        DayFigures(store.owner, "2020-01-01", "work", spent),
+        DayFigures(store.owner, today, None, spent),
+        DayFigures(store.owner, today, "work", done),
+    ]
+    database.delete_sessions(store.owner, ["work"])
+    put(store, "next", "text")
+    assert database.list_figures(since=today) == [
+        DayFigures(store.owner, today, None, spent + done),
+        DayFigures("token:bob", today, None, spent),
+    ]
+    assert [store.count_summarizer_tokens(day) for day in (today, "2020-01-01", "2020-01-02")] == [
+        2**33 + 7
+    ] * 2 + [0]
+
+
+def test_bytes_are_those_of_each_session_and_follow_every_change(database, store):
+    one = ROW_BYTES + ROW_BYTES + len(original(LOG[:9_000]).source) + len(pack(LOG[:9_000]))
+    sizes = [store.measure_bytes()]
+    for change in (
+        lambda: put(store, "first", LOG[:9_000]),
+        lambda: put(store, "second", LOG[:9_000]),
+        lambda: put(database.open_store("token:bob"), "his", LOG),
+        lambda: store.save_reply("first", "key", "half done"),
+        lambda: database.delete_sessions(store.owner, ["first"]),
+    ):
+        change()
+        sizes.append(store.measure_bytes())
+    assert sizes == [0, one, 2 * one, 2 * one, 2 * one + len(pack("half done")), one]
+    put(store, "second", version=version())
+    assert store.measure_bytes() > one
+
+
+def test_a_sessions_belongings_are_restored_with_it(database, store):
+    call = replace(original("{}", kind="call"), encoding=make_ref("{ }"))
+    store.commit("work", Commit([call], figures=Figures(prunings=1)))
+    store.save_reply("work", "key", "half done")
+    store.save_vectors("small", {call.ref: b"\0"})
+    store.claim_draft("work", StoredDraft(token="a1", chain="c"), store.read_session("work")).release()
+    dump, more = database.dump_session(store.owner, "work"), database.dump_belongings(store.owner, "work")
+    database.delete_sessions(store.owner, ["work"])
+
+    assert database.restore_session(store.owner, dump, more)
+
+    assert database.dump_belongings(store.owner, "work") == more and all(vars(more).values())
+    assert store.read_token_counts([call.ref]) == {call.encoding: 1}
+
+
+def test_a_restored_token_replaces_none(database):
+    tokens = [TokenListing("ada", 1.5, None), TokenListing("bob", 2.5, "his")]
+    for token in (*tokens, TokenListing("ada", 9, "late")):
+        database.restore_token(token)
+    assert (database.list_tokens(), database.find_token("his")) == (tokens, "bob")

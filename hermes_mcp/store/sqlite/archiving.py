@@ -70,10 +70,12 @@ def archive(
     mentioned: Collection[str],
     repeats: Sequence[Repeat],
     write_session: Callable[[sqlite3.Connection], int],
+    finish: Callable[[sqlite3.Connection, int], None] = lambda connection, session: None,
 ) -> None:
     """Store or mend originals, and give them, the `mentioned` ones and the `repeats` to a session.
 
-    `write_session` runs once, in the last transaction, and returns the session's key.
+    `write_session` runs once, in the last transaction, and returns the session's key. `finish` runs in the
+    same one, once the session holds the originals.
     """
     by_ref: dict[str, Original] = {}
     for original in originals:
@@ -91,6 +93,7 @@ def archive(
                         session = write_session(connection)
                         _hold(connection, owner, session, by_ref.values(), mentioned)
                         _add_repeats(connection, owner, session, repeats)
+                        finish(connection, session)
                         if needs.is_much:
                             index_later(connections)
                         return

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from hermes_mcp.errors import StoreError
 
-SCHEMA_VERSION = 5
+SCHEMA_VERSION = 6
 _WAIT_SECONDS = 120
 _POLL_SECONDS = 0.004
 _LONG_JOB_POLL_SECONDS = 0.04

@@ -8,18 +8,21 @@ from pathlib import Path
 
 from hermes_mcp.errors import StoreError
 from hermes_mcp.model.conversation import Original, Repeat
+from hermes_mcp.model.figures import DayFigures
 from hermes_mcp.model.versions import Pruning
 from hermes_mcp.store.encoding import pack_record, unpack_record
 from hermes_mcp.store.protocol import (
     LOCAL_OWNER,
+    Belongings,
     Damage,
     DumpedVersion,
     OwnedSession,
     SessionDump,
     TokenListing,
 )
-from hermes_mcp.store.sqlite import pieces, versions
+from hermes_mcp.store.sqlite import figures, pieces, versions
 from hermes_mcp.store.sqlite.archiving import archive
+from hermes_mcp.store.sqlite.belongings import read_belongings, write_belongings
 from hermes_mcp.store.sqlite.connections import Connections, Turns
 from hermes_mcp.store.sqlite.damage import find_damage
 from hermes_mcp.store.sqlite.drafts import remove_dead_locks
@@ -39,6 +42,10 @@ class SqliteDatabase:
 
     def __init__(self, path: Path) -> None:
         self.connections = Connections(path)
+
+    @property
+    def location(self) -> str:
+        return str(self.connections.path)
 
     def open_store(self, owner: str = LOCAL_OWNER) -> SqliteStore:
         return SqliteStore(self.connections, owner)
@@ -122,7 +129,11 @@ class SqliteDatabase:
             damage.append(Damage(owner, session_id, "pruning"))
         return SessionDump(session_id, goal, created_at, pruning, dumped, originals, repeats, damage)
 
-    def restore_session(self, owner: str, dump: SessionDump) -> bool:
+    def dump_belongings(self, owner: str, session_id: str) -> Belongings:
+        with self.connections.read() as connection:
+            return read_belongings(connection, owner, require_session_key(connection, owner, session_id))
+
+    def restore_session(self, owner: str, dump: SessionDump, belongings: Belongings | None = None) -> bool:
         if self.open_store(owner).read_session(dump.session_id).exists:
             return False  # before any original is written ahead
         packed = [
@@ -142,11 +153,24 @@ class SqliteDatabase:
             versions.insert_versions(connection, key, packed)
             return key
 
+        def finish(connection: sqlite3.Connection, key: int) -> None:
+            if belongings:
+                write_belongings(connection, owner, key, belongings)
+
         try:
-            archive(self.connections, owner, dump.originals, (), dump.repeats, write_session)
+            archive(self.connections, owner, dump.originals, (), dump.repeats, write_session, finish)
         except _NameTakenError:
             return False
         return True
+
+    def list_figures(self, owner: str | None = None, since: str = "") -> list[DayFigures]:
+        with self.connections.read() as connection:
+            return figures.list_figures(connection, owner, since)
+
+    def restore_token(self, token: TokenListing) -> None:
+        with self.connections.write() as connection:
+            values = [token.name, token.digest, token.created_at]
+            connection.execute("INSERT OR IGNORE INTO tokens VALUES (?, ?, ?)", values)
 
     def add_token(self, name: str, digest: str) -> bool:
         with self.connections.write() as connection:
@@ -164,7 +188,7 @@ class SqliteDatabase:
     def list_tokens(self) -> list[TokenListing]:
         with self.connections.read() as connection:
             rows = connection.execute("SELECT name, created_at, hash FROM tokens ORDER BY name")
-            return [TokenListing(name, created_at, digest is None) for name, created_at, digest in rows]
+            return [TokenListing(*row) for row in rows]
 
     def find_token(self, digest: str) -> str | None:
         with self.connections.read() as connection:

@@ -6,11 +6,11 @@ The system drops a lock the moment its process dies. The file's time shows a wri
 import os
 import sqlite3
 import time
+from collections.abc import Container
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
-from hermes_mcp.store.encoding import pack_record, unpack_record
+from hermes_mcp.store.encoding import pack_record, unpack_draft
 from hermes_mcp.store.protocol import STALLED_SECONDS, StoredDraft
 from hermes_mcp.store.sqlite.connections import Connections
 
@@ -59,14 +59,14 @@ def read_drafts(connections: Connections, connection: sqlite3.Connection, sessio
     running = {
         token for token in list_tokens(connection, session) if _is_written(_name_lock(connections, token))
     }
+    return list_drafts(connection, session, running)
+
+
+def list_drafts(
+    connection: sqlite3.Connection, session: int, claimed: Container[str] = ()
+) -> list[StoredDraft]:
     rows = connection.execute("SELECT token, record FROM drafts WHERE session = ? ORDER BY rowid", [session])
-    drafts = (
-        (token, unpack_record(StoredDraft, record) or StoredDraft(token=token)) for token, record in rows
-    )
-    return [
-        replace(draft, token=token, is_running=token in running and not draft.narrative)
-        for token, draft in drafts
-    ]
+    return [unpack_draft(token, record, is_claimed=token in claimed) for token, record in rows]
 
 
 def remove_dead_locks(connections: Connections) -> None:

@@ -14,7 +14,7 @@ def _spell(phrase: Phrase) -> str:
     """Spell a phrase for FTS5, in quotes, so that nothing in a query is syntax."""
     parts = phrase.text.split() if phrase.held == "scattered" else [phrase.text]
     quoted = ('"' + make_searchable(part).replace('"', '""').replace("\0", " ") + '"' for part in parts)
-    return " ".join(quoted) + "*" * (phrase.held == "as_start")
+    return (" ".join(quoted) or '""') + "*" * (phrase.held == "as_start")
 
 
 class Scope:

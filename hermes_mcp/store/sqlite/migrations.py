@@ -161,3 +161,28 @@ def m005_drafts_and_late_indexing(db: Database) -> None:
         # The pieces whose words are not in `search` yet.
         "CREATE TABLE unindexed (piece INTEGER PRIMARY KEY REFERENCES pieces ON DELETE CASCADE)",
     )
+
+
+@migrations()
+def m006_figures_and_sizes(db: Database) -> None:
+    _run(
+        db,
+        6,
+        # A row outlives its session, without the name, or deleting would reset the day's quota.
+        """CREATE TABLE figures (
+            owner TEXT NOT NULL,
+            day TEXT NOT NULL,
+            session INTEGER REFERENCES sessions ON DELETE SET NULL,
+            compactions INTEGER NOT NULL,
+            prunings INTEGER NOT NULL,
+            saves INTEGER NOT NULL,
+            fallbacks INTEGER NOT NULL,
+            tokens_removed INTEGER NOT NULL,
+            summarizer_input_tokens INTEGER NOT NULL,
+            summarizer_output_tokens INTEGER NOT NULL,
+            summarizer_requests INTEGER NOT NULL,
+            UNIQUE (session, day))""",
+        "CREATE INDEX figures_by_day ON figures (owner, day)",
+        # The bytes that it holds. It is null from any change until a quota next asks.
+        "ALTER TABLE sessions ADD COLUMN size INTEGER",
+    )

@@ -1,14 +1,12 @@
 """One owner's sessions, versions and originals in SQLite."""
 
 import json
-import re
 import sqlite3
 import time
 from collections.abc import Collection, Mapping
 from contextlib import ExitStack
 
-from hermes_mcp.errors import StoreError
-from hermes_mcp.model.conversation import REF_PATTERN
+from hermes_mcp.model.figures import Figures, name_day
 from hermes_mcp.model.memory import Memory
 from hermes_mcp.model.versions import Pruning
 from hermes_mcp.store.encoding import pack, pack_record, unpack, unpack_record
@@ -22,9 +20,10 @@ from hermes_mcp.store.protocol import (
     Slice,
     StoredDraft,
     VersionConflictError,
+    explain_deleted_session,
     explain_unknown_session,
 )
-from hermes_mcp.store.sqlite import drafts, indexing, pieces, vectors, versions
+from hermes_mcp.store.sqlite import drafts, figures, indexing, pieces, vectors, versions
 from hermes_mcp.store.sqlite.archiving import archive
 from hermes_mcp.store.sqlite.connections import Connections
 from hermes_mcp.store.sqlite.index import Scope
@@ -97,6 +96,13 @@ class SqliteStore:
             row = connection.execute(query, [self.owner, json.dumps([ref])]).fetchone()
             return pieces.read_slice(connection, row[0], ref, start, end) if row else None
 
+    def find_archived(self, refs: Collection[str]) -> set[str]:
+        if not refs:
+            return set()
+        with self._connections.read() as connection:
+            rows = connection.execute(f"SELECT ref {pieces.BY_REFS}", [self.owner, json.dumps(list(refs))])
+            return {row[0] for row in rows}
+
     def find_damaged(self, refs: Collection[str]) -> set[str]:
         if not refs:
             return set()
@@ -115,7 +121,6 @@ class SqliteStore:
         packed = pack_version(new.version, time.time(), new.summary, new.memory) if new else None
         if packed:
             unpack_content(packed.summary, packed.memory)  # so that the next turn need not
-        shown = re.findall(REF_PATTERN, new.summary) if new and commit.adopts_shown else []
 
         def write_session(connection: sqlite3.Connection) -> int:
             key = self._touch(connection, session_id)
@@ -130,9 +135,11 @@ class SqliteStore:
             if new or commit.pruning:
                 pruning = pack_record(commit.pruning) if commit.pruning else None
                 connection.execute("UPDATE sessions SET pruning = ? WHERE id = ?", [pruning, key])
+            if commit.figures:
+                figures.add_figures(connection, self.owner, name_day(), key, commit.figures)
             return key
 
-        mentioned = {*commit.mentioned, *shown}
+        mentioned = commit.list_mentioned()
         archive(self._connections, self.owner, commit.originals, mentioned, commit.repeats, write_session)
 
     def read_reply(self, session_id: str, key: str) -> str | None:
@@ -222,10 +229,24 @@ class SqliteStore:
             with self._connections.write() as connection:
                 vectors.save_vectors(connection, self.owner, model, made)
 
+    def measure_bytes(self) -> int:
+        return figures.measure_bytes(self._connections, self.owner)
+
+    def add_figures(self, session_id: str | None, day: str, counts: Figures) -> None:
+        with self._connections.write() as connection:
+            key = None if session_id is None else find_session_key(connection, self.owner, session_id)
+            figures.add_figures(connection, self.owner, day, key, counts)
+
+    def count_summarizer_tokens(self, day: str) -> int:
+        query = """SELECT total(summarizer_input_tokens + summarizer_output_tokens)
+            FROM figures WHERE owner = ? AND day = ?"""
+        with self._connections.read() as connection:
+            return int(connection.execute(query, [self.owner, day]).fetchone()[0])
+
     def _touch(self, connection: sqlite3.Connection, session_id: str) -> int:
         connection.execute(
             """INSERT INTO sessions (owner, name, created_at, updated_at) VALUES (:owner, :name, :now, :now)
-            ON CONFLICT (owner, name) DO UPDATE SET updated_at = :now""",
+            ON CONFLICT (owner, name) DO UPDATE SET updated_at = :now, size = NULL""",
             {"owner": self.owner, "name": session_id, "now": time.time()},
         )
         return require_session_key(connection, self.owner, session_id)
@@ -245,9 +266,8 @@ def require_session_key(connection: sqlite3.Connection, owner: str, session_id: 
 
 
 def _require_refs(connection: sqlite3.Connection, key: int, count: int) -> None:
-    """Fail if refs have gone since the call read the session, for it left out those that it found stored."""
     if connection.execute("SELECT count(*) FROM appearances WHERE session = ?", [key]).fetchone()[0] < count:
-        raise StoreError("The session was deleted during this call, and nothing was stored. Call again.")
+        raise explain_deleted_session()
 
 
 def _count_versions(connection: sqlite3.Connection, key: int) -> int:

@@ -1,0 +1,1 @@
+"""The store in PostgreSQL, which replicas on many machines can share."""
