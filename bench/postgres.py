@@ -52,7 +52,7 @@ class Postgres:
 
         with psycopg.connect(url or self.url(), autocommit=True) as connection:
             cursor = connection.execute(statement, parameters)
-            return cursor.fetchall() if cursor.description else []
+            return cursor.fetchall() if cursor.description is not None else []
 
     def create_database(self, options: str = "") -> str:
         """Create an empty database, and return its URL."""

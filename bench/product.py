@@ -16,21 +16,22 @@ _PATIENCE_SECONDS = 1_800
 
 
 def open_compactor(
-    home: Path, model: str | None = None, summarizer: dict[str, object] | None = None
+    home: Path, model: str | None = None, summarizer: dict[str, object] | None = None, url: str = ""
 ) -> Compactor:
     """A compactor with default settings. It searches by meaning only with a `model`."""
     if model and not is_extra_installed():
         raise ValueError("Search by meaning needs the extra `semantic`.")
     search = {"model": model} if model else {"by_meaning": False}
     with patch.dict(os.environ, clear=True):  # neither a key nor a setting of the user's may reach it
-        return Compactor(home, {"summarizer": summarizer or {"provider": "extractive"}, "search": search})
+        author = summarizer or {"provider": "extractive"}
+        return Compactor(home, {"summarizer": author, "search": search, "store": {"url": url}})
 
 
 @contextmanager
-def scratch_compactor(model: str | None = None) -> Iterator[tuple[Compactor, Path]]:
+def scratch_compactor(model: str | None = None, url: str = "") -> Iterator[tuple[Compactor, Path]]:
     """Such a compactor, and its home."""
     with tempfile.TemporaryDirectory() as home:
-        yield open_compactor(Path(home), model), Path(home)
+        yield open_compactor(Path(home), model, url=url), Path(home)
 
 
 async def compress_and_index(compactor: Compactor, session_id: str, **arguments: Any) -> None:

@@ -12,6 +12,7 @@ import json
 import random
 import time
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
@@ -20,6 +21,7 @@ import click
 
 from bench.conversations import Message, load_folder, text_of
 from bench.needed_later import count_tokens
+from bench.postgres import Postgres, scratch_postgres
 from bench.product import scratch_compactor, wait_for_vectors
 from bench.tables import percent, table
 
@@ -94,9 +96,16 @@ def plant_paraphrases(messages: list[Message], which: str, setting: str) -> Hays
     return Haystack(planted, questions)
 
 
-def ask(haystacks: Sequence[Haystack], chars: int, model: str | None = None) -> list[Answer]:
+def ask(
+    haystacks: Sequence[Haystack], chars: int, model: str | None = None, postgres: Postgres | None = None
+) -> list[Answer]:
     """Put every question to its own conversation, and read the first `chars` of each page."""
-    return [answer for haystack in haystacks for answer in asyncio.run(_ask_one(haystack, chars, model))]
+    answers = []
+    for haystack in haystacks:
+        answers += asyncio.run(
+            _ask_one(haystack, chars, model, postgres.create_database() if postgres else "")
+        )
+    return answers
 
 
 def shows(page: str, text: str) -> bool:
@@ -104,9 +113,9 @@ def shows(page: str, text: str) -> bool:
     return " ".join(text.split()) in " ".join(quoted.split())
 
 
-async def _ask_one(haystack: Haystack, chars: int, model: str | None) -> list[Answer]:
+async def _ask_one(haystack: Haystack, chars: int, model: str | None, url: str) -> list[Answer]:
     answers = []
-    with scratch_compactor(model) as (compactor, _):
+    with scratch_compactor(model, url) as (compactor, _):
         await compactor.compress_context(session_id="s", messages=haystack.messages, tail_tokens=0)
         await wait_for_vectors(compactor, "s")
         for question in haystack.questions:
@@ -124,17 +133,21 @@ async def _ask_one(haystack: Haystack, chars: int, model: str | None) -> list[An
 @click.option("--conversations", type=_FOLDER, help="Also plant paraphrases in this folder's three longest.")
 @click.option("--set", "which", type=click.Choice(["development", "held_out"]), default="held_out")
 @click.option("--misses", is_flag=True, help="List each question with the evidence that was not shown.")
-def main(chats: Path, model: str | None, conversations: Path | None, which: str, misses: bool) -> None:
+@click.option("--postgres", is_flag=True, help="Store in a scratch PostgreSQL, and not in SQLite.")
+def main(
+    chats: Path, model: str | None, conversations: Path | None, which: str, misses: bool, postgres: bool
+) -> None:
     try:
         haystacks = load_chats(chats)
         planted = [plant_paraphrases(chat.messages, which, "chats") for chat in haystacks]
         stretches = [each.messages for each in load_folder(conversations)] if conversations else []
         longest = sorted(stretches, key=count_tokens)[-_LONGEST_STRETCHES:]
         planted += [plant_paraphrases(messages, which, "agents' work") for messages in longest]
-        results = {
-            "Chat": ask(haystacks, PAGE_CHARS, model),
-            "Paraphrases": ask(planted, OPENING_CHARS, model),
-        }
+        with scratch_postgres() if postgres else nullcontext() as server:
+            results = {
+                "Chat": ask(haystacks, PAGE_CHARS, model, server),
+                "Paraphrases": ask(planted, OPENING_CHARS, model, server),
+            }
     except (OSError, ValueError) as error:
         raise click.ClickException(str(error)) from error
     click.echo("\n\n".join(_table(title, answers) for title, answers in results.items()))

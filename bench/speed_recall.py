@@ -28,7 +28,7 @@ async def recall(histories: Histories, model: str | None = None) -> list[Figure]
             await many.compress_context(session_id=session, messages=messages, tail_tokens=0)
             if number < FEW_SESSIONS:
                 await few.compress_context(session_id=session, messages=messages, tail_tokens=0)
-                queries += [(session, query) for query in _queries(messages, random.Random(number))]
+                queries += [(session, query) for query in make_queries(messages, random.Random(number))]
         for scope, where in ((None, "in one session"), ("*", "in all sessions")):
             slow, fast = [], []
             for session, query in queries:
@@ -44,7 +44,7 @@ async def recall(histories: Histories, model: str | None = None) -> list[Figure]
         of_long = [
             ("long", query)
             for seed in range(_LONG_SESSION_QUERIES)
-            for query in _queries(messages, random.Random(seed))
+            for query in make_queries(messages, random.Random(seed))
         ]
         figures.append(await _time_queries(many, of_long, f"by query {_IN_LONG}", 50))
         if model:
@@ -91,7 +91,7 @@ async def _beside_embedding(by_words: Compactor, by_meaning: Compactor, historie
     return ratio("first compress_context while vectors are made", beside, alone, "its time alone", 1.1)
 
 
-def _queries(messages: list[Message], chance: random.Random) -> Iterator[str]:
+def make_queries(messages: list[Message], chance: random.Random) -> Iterator[str]:
     """An exact name, and some words of the assistant's prose."""
     if names := sorted(name for name in facts_in(whole_text(messages)) if len(name) < 100):
         yield chance.choice(names)

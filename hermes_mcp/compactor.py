@@ -44,6 +44,8 @@ from hermes_mcp.summarizers.base import Summarizer
 from hermes_mcp.summarizers.llm import create_summarizer
 from hermes_mcp.summarizers.llm.function import Ask, FunctionSummarizer
 from hermes_mcp.summarizers.llm.summarizer import ModelSummarizer
+from hermes_mcp.summarizers.spending import RationedSummarizer
+from hermes_mcp.telemetry import describe_result, observe_call
 
 SummarizerFunction = Callable[[str, str, int], str | Awaitable[str]]
 """`(system, prompt, max_tokens)`, to a model's reply."""
@@ -96,19 +98,27 @@ class Compactor:
 
     async def compress(self, arguments: Mapping[str, Any], objects: SdkObjects | None = None) -> Outcome:
         """Do the work of `compress_context`. The outcome also tells where each message came from."""
-        model = self._open_model(self._summarizer)
+        model = self._open_model(self._ration(self._summarizer))
 
         def parse() -> CompressRequest:
             valid = validate_arguments(CompressArguments, arguments, self.settings.limits, objects)
             return parse_compress(valid, self.settings, self._caller, has_model=bool(model))
 
-        outcome = await compress(await asyncio.to_thread(parse), self.store, model)
+        with observe_call("compress_context") as span:
+            outcome = await compress(await asyncio.to_thread(parse), self.store, model)
+            describe_result(span, outcome.result)
         self._embed_later(outcome.result, is_dry_run=bool(arguments.get("dry_run")))
         return outcome
 
     async def compact_for_host(self, /, host: Any, **arguments: Any) -> HostResult:
         """Compact a host's context for its plugin, or say what the host's model must be asked first."""
-        settings, summarizer = self.settings, self._summarizer
+        with observe_call("compress_context") as span:
+            result = await self._compact_for_host(host, arguments)
+            describe_result(span, result)
+        return result
+
+    async def _compact_for_host(self, host: Any, arguments: dict[str, Any]) -> HostResult:
+        settings, summarizer = self.settings, self._ration(self._summarizer)
         terms = validate_host(host, settings)
         if terms.get("lends_model") and not settings.compaction.instant:
             summarizer = borrow_model(terms, summarizer, settings)
@@ -132,7 +142,9 @@ class Compactor:
             valid = validate_arguments(PruneArguments, arguments, limits, objects)
             return prune(parse_prune(valid, self.settings, self._caller), self.store)
 
-        result = await asyncio.to_thread(parse_and_prune)
+        with observe_call("prune_tool_outputs") as span:
+            result = await asyncio.to_thread(parse_and_prune)
+            describe_result(span, result)
         self._embed_later(result, is_dry_run=bool(arguments.get("dry_run")))
         return objects.put_back(result)
 
@@ -143,7 +155,8 @@ class Compactor:
             valid = validate_arguments(SummaryArguments, arguments, self.settings.limits)
             return get_summary(valid, self.store, self._caller)
 
-        return await asyncio.to_thread(read)
+        with observe_call("get_summary"):
+            return await asyncio.to_thread(read)
 
     async def recall(self, /, **arguments: Unpack[RecallArguments]) -> str:
         """Return an original exactly, by `ref`, or ranked excerpts, by `query`."""
@@ -152,7 +165,8 @@ class Compactor:
             valid = validate_arguments(RecallArguments, arguments, self.settings.limits)
             return recall(valid, self.store, self._caller, self.settings, self._indexer)
 
-        return await asyncio.to_thread(search)
+        with observe_call("recall"):
+            return await asyncio.to_thread(search)
 
     async def list_sessions(self, limit: int | None = None) -> list[SessionInfo]:
         """List the owner's sessions, most recently changed first."""
@@ -202,12 +216,17 @@ class Compactor:
         if self._indexer and result.session_id and is_stored and not self._caller.ends_process:
             self._indexer.add_session(self.store, result.session_id)
 
+    def _ration(self, summarizer: Summarizer | None) -> Summarizer | None:
+        quota = self.settings.quotas.summarizer_tokens_per_day
+        return RationedSummarizer(summarizer, quota) if summarizer and quota else summarizer
+
     def _open_model(self, summarizer: Summarizer | None, *, may_extract: bool = True) -> ModelAccess | None:
         """Start one call's clock, if there is a model."""
         if summarizer is None:
             return None
         terms = self.settings.summarizer
         deadline = asyncio.get_running_loop().time() + terms.deadline_seconds
-        falls_back = may_extract and terms.on_failure == "fallback"
-        is_ours = isinstance(summarizer, ModelSummarizer)
-        return ModelAccess(summarizer, self._caller.progress, deadline, falls_back, runs_on_any_loop=is_ours)
+        falls_back, progress = terms.on_failure == "fallback", self._caller.progress
+        author = summarizer.summarizer if isinstance(summarizer, RationedSummarizer) else summarizer
+        is_ours = isinstance(author, ModelSummarizer)
+        return ModelAccess(summarizer, progress, deadline, falls_back, may_extract, runs_on_any_loop=is_ours)

@@ -2,6 +2,7 @@
 
 import ipaddress
 import json
+import math
 import os
 import re
 import tomllib
@@ -167,8 +168,12 @@ class OAuthSettings(_Section):
 
 
 class QuotaSettings(_Section):
-    stored_mb: float = Field(default=0, ge=0)
+    stored_mb: float = Field(default=0, ge=0, le=2**40)
     summarizer_tokens_per_day: int = Field(default=0, ge=0)
+
+    @property
+    def stored_bytes(self) -> int:
+        return math.ceil(self.stored_mb * 2**20)
 
 
 class LimitSettings(_Section):
@@ -203,8 +208,9 @@ def find_database_path(home: Path | None = None) -> Path:
 
 
 def load_settings(
-    home: Path | None = None, overrides: Mapping[str, Mapping[str, Any]] | None = None
+    home: Path | None = None, overrides: Mapping[str, Mapping[str, Any]] | None = None, *, only: str = ""
 ) -> Settings:
+    """Read and check the settings. With `only`, every other section keeps its defaults and cannot fail."""
     path = find_config_path(home)
     values = _read_file(path)
     sources: dict[tuple[Any, ...], str] = {}
@@ -224,7 +230,7 @@ def load_settings(
         for key, value in entries.items():
             put(section, key, value, "the settings argument")
     try:
-        return Settings.model_validate(values)
+        return Settings.model_validate({only: values.get(only, {})} if only else values)
     except ValidationError as error:
         problem = error.errors()[0]
         where = problem["loc"][:2]
@@ -241,7 +247,7 @@ def _read_home_variable() -> Path | None:
 def _read_file(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except FileNotFoundError:
+    except (FileNotFoundError, NotADirectoryError):
         return {}
     except (OSError, ValueError) as error:
         raise SettingsError(f"Cannot read {path} as UTF-8 TOML: {error}") from None

@@ -31,7 +31,7 @@ def test_imports_point_down_the_table_of_folders():
 
 def test_only_load_reads_the_store_and_only_commit_writes_it():
     uses = {
-        (name, "write" if method in ("commit", "find_damaged") else "read")
+        (name, "write" if method in ("commit", "find_damaged", "add_figures") else "read")
         for name, source in SOURCES.items()
         if name.startswith("engine/") and name != "engine/drafting.py"  # which touches only drafts
         for method in re.findall(r"(?<![\w.])store\.(\w+)\(", source)
@@ -41,7 +41,7 @@ def test_only_load_reads_the_store_and_only_commit_writes_it():
 
 def test_nothing_outside_its_package_knows_a_format_or_a_database():
     private = re.compile(
-        r"hermes_mcp\.(formats\.(?!(?:base|passages|polls|speakers|ties)\.)\w+\.|store\.sqlite)"
+        r"hermes_mcp\.(formats\.(?!(?:base|passages|polls|speakers|ties)\.)\w+\.|store\.(sqlite|postgres))"
     )
     assert [
         (name, imported)

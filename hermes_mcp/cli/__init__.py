@@ -16,6 +16,8 @@ _COMMANDS = (
     "summary",
     "recall",
     "sessions",
+    "stats",
+    "store",
     "install",
     "uninstall",
     "doctor",

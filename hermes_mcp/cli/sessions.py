@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, BinaryIO
 import click
 
 from hermes_mcp.cli.drawing import SUMMARY_STYLES, show_text
+from hermes_mcp.cli.owners import choose_owner
 from hermes_mcp.cli.terminal import escape_line, format_time, open_console, warn, write_exactly
 from hermes_mcp.errors import InputError
 from hermes_mcp.text.language import replace_surrogates
@@ -19,12 +20,7 @@ if TYPE_CHECKING:
 
 _SECONDS = {"h": 3_600, "d": 86_400, "w": 7 * 86_400}
 
-_one_owner = click.option(
-    "--owner", metavar="NAME", help="An owner's or a token's name.  [default: the local user]"
-)
-_any_owner = click.option(
-    "--owner", metavar="NAME", help="Only this owner's sessions.  [default: everybody's]"
-)
+_one_owner, _any_owner = choose_owner("the local user"), choose_owner("everybody")
 
 
 @click.group()
@@ -122,19 +118,17 @@ def gc(older_than: str | None, dry_run: bool, owner: str | None) -> None:
 def _open(owner: str | None) -> tuple[Database, Store]:
     """Open the database, and the store of a named owner or of the local user."""
     from hermes_mcp.store import open_database
-    from hermes_mcp.store.access import require_owner
 
     database = open_database()
-    if owner is None:
-        return database, database.open_store()
-    return database, database.open_store(require_owner(database, owner))
+    return database, database.open_store() if owner is None else database.open_store(owner)
 
 
 def _require_session(store: Store, name: str) -> str:
     session_id = replace_surrogates(name)
     if not store.read_session(session_id).exists:
         raise InputError(
-            f"There is no session {session_id!r}. See `hermes-mcp sessions list`; an owner's needs --owner."
+            f"There is no session {session_id!r}. See `hermes-mcp sessions list`; "
+            "an owner's needs --owner or --subject."
         )
     return session_id
 
@@ -168,17 +162,14 @@ def _show_sessions(sessions: Sequence[OwnedSession]) -> None:
     """
     from rich.text import Text
 
-    from hermes_mcp.store.access import get_owner_name
+    from hermes_mcp.store.access import get_owner_name, get_subject
 
     screen = open_console()
     if not sessions:
         open_console(stderr=True).print("No sessions.")
     for held in sessions:
-        name, goal, owner = (
-            escape_line(held.session_id),
-            escape_line(held.goal),
-            get_owner_name(held.owner),
-        )
+        name, goal, subject = escape_line(held.session_id), escape_line(held.goal), get_subject(held.owner)
+        owner = f"subject {subject[1]} at {subject[0]}" if subject else get_owner_name(held.owner)
         changed = format_time(held.updated_at)
         if screen.is_terminal:
             facts = f"  {changed}, versions: {held.versions:,}, originals: {held.originals:,}"

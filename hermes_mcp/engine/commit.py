@@ -8,6 +8,8 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from hermes_mcp import telemetry
+from hermes_mcp.engine.figures import count_figures
 from hermes_mcp.engine.load import History, State
 from hermes_mcp.engine.request import Request
 from hermes_mcp.engine.rewrite import Source
@@ -26,6 +28,7 @@ from hermes_mcp.model.conversation import (
     make_passage,
     make_ref,
 )
+from hermes_mcp.model.figures import Figures, name_day
 from hermes_mcp.model.versions import Pruning
 from hermes_mcp.results import CompactionResult
 from hermes_mcp.store.protocol import Commit, NewVersion, Store, StoredDraft
@@ -72,7 +75,9 @@ def commit(outcome: Outcome, request: Request, history: History, state: State, s
     """Store an outcome and the history's originals, all or nothing. Raises `VersionConflictError`."""
     result = outcome.result
     if result.status == "unchanged" and not state.is_named:
-        return  # nothing left, and no later call will look for this session
+        # Nothing left, and no later call will look for this session.
+        _commit_figures(count_figures(result), state, store)
+        return
     leftovers = [] if result.messages is None else list(_list_leftovers(history.sent, result.messages))
     more = [*outcome.extra, *(passage for _, passage in leftovers)]
     archive = _Archive(history, state, _find_worn(history, more, state, store) if outcome.mends else ())
@@ -90,16 +95,30 @@ def commit(outcome: Outcome, request: Request, history: History, state: State, s
         pruning=outcome.pruning,
         adopts_shown=not request.is_confined,
         spent_drafts=[draft.token for draft in outcome.spent_drafts],
+        figures=count_figures(result),
     )
     if changes.originals or changes.repeats or changes.mentioned or changes.version or changes.pruning:
+        state.require_room()
         store.commit(state.session_id, changes)
+        telemetry.count(changes.figures)
+    else:
+        _commit_figures(changes.figures, state, store)
 
 
 def commit_originals(history: History, state: State, store: Store) -> None:
     """Store a history's originals alone, and create its session if need be."""
     archive = _Archive(history, state)
     archive.add_steps()
-    store.commit(state.session_id, archive.to_commit())
+    changes = archive.to_commit()
+    if changes.originals or not state.session.exists:
+        state.require_room()
+    store.commit(state.session_id, changes)
+
+
+def _commit_figures(figures: Figures, state: State, store: Store) -> None:
+    if figures:
+        store.add_figures(state.session_id, name_day(), figures)
+        telemetry.count(figures)
 
 
 def _find_worn(history: History, more: Iterable[Passage], state: State, store: Store) -> set[str]:

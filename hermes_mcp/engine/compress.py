@@ -52,7 +52,11 @@ async def prepare(
     """Only write a draft, for a compaction after `growth` more tokens. With None, it is too early for one."""
     history, state = await to_thread(load, request, store)
     outcome = Outcome(_leave_unchanged(history, state))
-    ahead = None if growth is None else await to_thread(plan_draft, request, history, state, growth)
+    ahead = (
+        None
+        if growth is None or state.refusal
+        else await to_thread(plan_draft, request, history, state, growth)
+    )
     if model and ahead and (drafting := await to_thread(claim_draft, ahead, store)):
         try:
             await drafting.write(model)
@@ -83,7 +87,9 @@ def _add_usage(spent: Usage | None, more: Usage | None) -> Usage | None:
 def _load_and_plan(request: CompressRequest, store: Store) -> tuple[History, State, Plan, Prepare | None]:
     history, state = load(request, store)
     plan = make_plan(request, history, state)
-    return history, state, plan, plan_ahead(request, history, state, plan)
+    if plan.update and plan.update.asks_model:
+        state.require_room()  # before a model is paid for what cannot be stored
+    return history, state, plan, None if state.refusal else plan_ahead(request, history, state, plan)
 
 
 def _finish_and_commit(

@@ -13,6 +13,7 @@ from hermes_mcp.errors import HermesError, StoreError, SummarizerError
 from hermes_mcp.store.protocol import STALLED_SECONDS, Claim, Store
 from hermes_mcp.summarizers.base import Assignment, Failed, Progress, SavedReplies
 from hermes_mcp.summarizers.llm.chat import UnansweredError
+from hermes_mcp.summarizers.spending import QuotaSpentError
 
 _MOST_IN_BACKGROUND = 32
 """Each holds its history and an open file while the model writes, and no caller waits to slow them down."""
@@ -54,7 +55,9 @@ class Drafting:
         if isinstance(written, Failed):
             _log.info("A draft failed: %s %s", written.error.for_log, _CONSEQUENCE)
             # A call that has waited in vain for a timeout may still use what is left of its own time.
-            error = str(written.error) if asyncio.get_running_loop().time() < model.deadline else ""
+            # One that has waited for a spent quota finds that out itself.
+            is_final = asyncio.get_running_loop().time() < model.deadline
+            error = str(written.error) if is_final and not isinstance(written.error, QuotaSpentError) else ""
             draft = replace(draft, error=error, error_for_log=written.error.for_log)
         else:
             draft = replace(draft, narrative=written.narrative)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from hermes_mcp.engine.commit import Cut, Outcome
 from hermes_mcp.engine.load import History, State
 from hermes_mcp.engine.plan import Plan, Prune, Reuse, Save, Summarize, plan_repeat, plan_without_summary
-from hermes_mcp.engine.report import make_report
+from hermes_mcp.engine.report import make_report, warn_of_missing_refs
 from hermes_mcp.engine.request import CompactMessages, CompressRequest, SaveLog
 from hermes_mcp.engine.rewrite import Layout, Rewritten, rewrite
 from hermes_mcp.engine.summarize import Draft, summarize_without_model
@@ -168,6 +168,7 @@ def _advise(request: CompressRequest, state: State) -> str:
 def _warn_of_input(request: CompressRequest, history: History, state: State) -> Iterator[Notice]:
     # A log's aborted calls are no fault of the caller's, and no provider will see them.
     yield from request.warnings if isinstance(request, SaveLog) else history.sent.faults
+    yield from warn_of_missing_refs(history)
     if state.position.diverged:
         parent = state.position.parent
         start = f"version {parent.number}" if parent else "its start"

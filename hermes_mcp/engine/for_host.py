@@ -7,6 +7,7 @@ from typing import Any
 
 from hermes_mcp.arguments import CompressArguments, Filling, HostArguments, LentReply, validate_arguments
 from hermes_mcp.engine.commit import Outcome
+from hermes_mcp.engine.figures import FALLBACK_CODES
 from hermes_mcp.engine.request import Caller, CompactMessages, parse_compress
 from hermes_mcp.errors import InputError, SummarizerError
 from hermes_mcp.hosts.plugins.context import CUTTING_HOSTS, read_context, write_checkpoint
@@ -127,5 +128,5 @@ def _describe(result: CompactionResult) -> str:
     line = f"Compacted {before:,} tokens to {after:,} ({100 * (before - after) // before}% saved)."
     if result.status == "compacted" and result.method:
         line += f" Narrative {_AUTHORS[result.method]}."
-    failures = (notice.message for notice in result.warnings if notice.code == "summarizer_failed")
+    failures = (notice.message for notice in result.warnings if notice.code in FALLBACK_CODES)
     return " ".join([line, *(fit_line(message, _CAUSE_CHARS) for message in failures)])

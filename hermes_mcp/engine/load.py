@@ -10,7 +10,7 @@ from hermes_mcp.engine.readings import Resent
 from hermes_mcp.engine.request import CompactMessages, CompressRequest, Request, SaveNotes
 from hermes_mcp.engine.sizes import Size, measure_message
 from hermes_mcp.engine.stubs import find_stub_refs, restore_step
-from hermes_mcp.errors import InputError, NotFoundError
+from hermes_mcp.errors import InputError, NotFoundError, QuotaError
 from hermes_mcp.events.log import classify_step
 from hermes_mcp.formats import ParsedMessages, parse_messages
 from hermes_mcp.formats.base import MessageCounter
@@ -48,6 +48,8 @@ class History:
     """A new summary must replace at least this many steps, because an old one is among them."""
     mentioned: frozenset[str]
     """The refs that stubs and unknown summaries point to."""
+    missing: Sequence[str] = ()
+    """The refs in stubs and summaries that the store does not hold."""
 
     @cached_property
     def costs(self) -> list[int]:
@@ -74,13 +76,15 @@ class History:
 
 @dataclass(frozen=True, kw_only=True)
 class State:
-    """All that the store knows and a later stage may need. Pruning needs only the first four."""
+    """All that the store knows and a later stage may need. Pruning needs only the first five."""
 
     session_id: str
     is_named: bool
     """The id came from the caller, a summary or the host, so a later call can be expected."""
     session: Session
     position: Position
+    refusal: str = ""
+    """Why nothing may be stored, if the owner's quota is full."""
     memory: Memory = field(default_factory=Memory)
     """The parent version's."""
     pins: tuple[str, ...] = ()
@@ -92,6 +96,10 @@ class State:
     backlog: Sequence[Step] = ()
     """The steps of `memory.backlog`, if a model may read them in this call."""
     drafts: Sequence[StoredDraft] = ()
+
+    def require_room(self) -> None:
+        if self.refusal:
+            raise QuotaError(self.refusal)
 
 
 def load(request: Request, store: Store) -> tuple[History, State]:
@@ -109,6 +117,8 @@ def load(request: Request, store: Store) -> tuple[History, State]:
     summaries = {ref: _find_version(marker, named, session) for ref, marker in markers.items()}
     reach = session.refs if request.is_confined else None
     history = _load_history(sent, resent, summaries, store, reach)
+    if request.source == "messages" and (missing := _find_missing(history, session, store, reach)):
+        history = replace(history, missing=missing)
     resent.keep(sent, history.sizes)
     call = (str(request.budgets), request.focus) if isinstance(request, CompressRequest) else ()
     state = State(
@@ -117,6 +127,7 @@ def load(request: Request, store: Store) -> tuple[History, State]:
         session=session,
         drafts=drafts,
         position=locate(history.steps, request.source, session.versions, history.included, *call),
+        refusal=_check_quota(request, store),
     )
     if isinstance(request, CompressRequest):
         _check_session(request, state)
@@ -131,6 +142,33 @@ def _read_session(session_id: str, store: Store) -> tuple[Session, list[StoredDr
         drafts = store.read_drafts(session_id) if session.drafts else []
         if {draft.token for draft in drafts}.issuperset(session.drafts):
             return session, drafts
+
+
+def _check_quota(request: Request, store: Store) -> str:
+    if request.dry_run or not request.quota_bytes or (held := store.measure_bytes()) < request.quota_bytes:
+        return ""
+    return (
+        f"Nothing was stored or compacted: your sessions hold {held:,} bytes, and the quota is "
+        f"{request.quota_bytes:,} (quotas.stored_mb). get_summary and recall still work. "
+        "To go on, have some sessions deleted (`hermes-mcp sessions delete`) or the quota raised."
+    )
+
+
+def _find_missing(
+    history: History, session: Session, store: Store, reach: Collection[str] | None
+) -> list[str]:
+    """Find the refs that the history shows and that `recall` could not open, even after this call."""
+    shown = {ref for step in history.sent.steps for ref in _list_shown_refs(step)}
+    if not (unheld := shown.difference(session.refs)):
+        return []
+    unheld -= {passage.ref for step in history.steps for passage in step.passages}
+    return sorted(unheld - store.find_archived(unheld) if reach is None else unheld)
+
+
+@once_per_step
+def _list_shown_refs(step: Step) -> Sequence[str]:
+    summaries = (passage.text for passage in step.passages if passage.kind == "summary")
+    return (*find_stub_refs(step), *(ref for text in summaries for ref in re.findall(REF_PATTERN, text)))
 
 
 def _find_markers(steps: Sequence[Step]) -> dict[str, Marker]:

@@ -4,7 +4,7 @@ from hermes_mcp.engine.commit import Outcome, commit
 from hermes_mcp.engine.layout import lay_out_pruning
 from hermes_mcp.engine.load import History, State, load
 from hermes_mcp.engine.pruner import Pruner
-from hermes_mcp.engine.report import make_report
+from hermes_mcp.engine.report import make_report, warn_of_missing_refs
 from hermes_mcp.engine.request import PruneRequest
 from hermes_mcp.engine.rewrite import rewrite
 from hermes_mcp.model.memory import Ledger
@@ -41,6 +41,6 @@ def _finish_pruning(request: PruneRequest, history: History, state: State) -> Ou
         tokens_before=history.tokens,
         tokens_after=pruned.tokens if pruned else history.tokens,
         report=make_report(history, pruned, history.steps, Ledger(), Shown()),
-        warnings=history.sent.faults,
+        warnings=[*history.sent.faults, *warn_of_missing_refs(history)],
     )
     return Outcome(result, extra=pruned.originals if pruned else (), mends=bool(pruned))

@@ -11,7 +11,7 @@ from hermes_mcp.formats import read_messages
 from hermes_mcp.model.conversation import Kind, Step
 from hermes_mcp.model.memory import Ledger
 from hermes_mcp.model.versions import Shown
-from hermes_mcp.results import Report, Retention
+from hermes_mcp.results import Notice, Report, Retention
 from hermes_mcp.summary.files import count_files
 
 _NAMES: Mapping[Kind, str] = {"call": "tool_calls", "result": "tool_results"}
@@ -41,6 +41,17 @@ def make_report(
         files=Retention(files_in_context, all_files - files_in_context),
         errors=Retention(shown.errors + len(errors), max(0, ledger.errors - shown.errors)),
     )
+
+
+def warn_of_missing_refs(history: History) -> Iterator[Notice]:
+    if missing := history.missing:
+        more = f" and {len(missing) - 1:,} more" if len(missing) > 1 else ""
+        yield Notice(
+            "unknown_refs",
+            f"The history's summary or stubs show {missing[0]}{more}, which `recall` cannot open here. "
+            "They were deleted, or archived for another owner or in another store: "
+            "replicas must share one (store.url).",
+        )
 
 
 def _measure(history: History, rewritten: Rewritten) -> list[Sequence[int]]:

@@ -90,6 +90,8 @@ class Request:
     settings: CompactionSettings
     cache_bytes: int
     """How much the process may keep of the histories that it has read."""
+    quota_bytes: int
+    """Once the owner's sessions hold so much, nothing more is stored. 0 is no quota."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -157,6 +159,7 @@ def parse_compress(
         "archives_all": settings.store.archive == "everything",
         "settings": settings.compaction,
         "cache_bytes": settings.limits.cache_mb * 2**20,
+        "quota_bytes": settings.quotas.stored_bytes,
         "budgets": Budgets(
             _choose_tail(arguments.get("tail_tokens"), settings),
             arguments.get("summary_tokens"),
@@ -213,6 +216,7 @@ def parse_prune(arguments: PruneArguments, settings: Settings, caller: Caller) -
         archives_all=settings.store.archive == "everything",
         settings=settings.compaction,
         cache_bytes=settings.limits.cache_mb * 2**20,
+        quota_bytes=settings.quotas.stored_bytes,
         tail_tokens=_choose_tail(arguments.get("tail_tokens"), settings),
         keep_tools=[*settings.compaction.keep_tools, *(arguments.get("keep_tools") or ())],
         min_saving_tokens=arguments.get("min_saving_tokens") or 0,

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from hermes_mcp import telemetry
 from hermes_mcp.engine.update import Drafted, Update
 from hermes_mcp.errors import SummarizerError
 from hermes_mcp.events.log import Logged, follow_events
@@ -15,7 +16,9 @@ from hermes_mcp.results import Notice, Usage
 from hermes_mcp.store.protocol import NewVersion
 from hermes_mcp.summarizers.base import Assignment, Failed, Progress, SavedReplies, Summarizer, Written
 from hermes_mcp.summarizers.extractive import extract
+from hermes_mcp.summarizers.llm.chat import UnansweredError
 from hermes_mcp.summarizers.notes import apply_notes
+from hermes_mcp.summarizers.spending import QuotaSpentError
 from hermes_mcp.summary.dates import date_steps
 from hermes_mcp.summary.files import update_files
 from hermes_mcp.summary.index import update_terms
@@ -38,7 +41,9 @@ class ModelAccess:
     deadline: float
     """On the event loop's clock."""
     falls_back: bool
-    """Extraction stands in if the model fails. Otherwise the call fails."""
+    """Extraction stands in if the model fails. Otherwise the call fails. It always does for a spent quota."""
+    may_extract: bool = True
+    """False for a host that would rather compact by itself than take an extracted narrative."""
     runs_on_any_loop: bool = False
     """A caller's function may be tied to the caller's event loop."""
 
@@ -63,9 +68,15 @@ async def summarize(
     memory, assignment = await asyncio.to_thread(_read_steps, update)
     written = await ask_model(update, assignment, model, replies)
     if isinstance(written, Failed):
-        if not model.falls_back:
+        is_quota = isinstance(written.error, QuotaSpentError)
+        if not (model.may_extract and (is_quota or model.falls_back)):
             raise written.error
-        _log.warning("The summarizer failed: %s %s", written.error.for_log, _FALLBACK)
+        _log.warning(
+            "The summarizer %s: %s %s",
+            "was not asked" if is_quota else "failed",
+            written.error.for_log,
+            _FALLBACK,
+        )
         draft = await asyncio.to_thread(_fall_back, update, memory, assignment, counter, written.error)
         return replace(draft, usage=written.usage)
     memory = replace(memory, narrative=trim_narrative(written.narrative), backlog=None)
@@ -76,7 +87,13 @@ async def ask_model(
     update: Update, assignment: Assignment, model: ModelAccess, replies: SavedReplies
 ) -> Written | Failed:
     whole = await asyncio.to_thread(_add_backlog, assignment, update)
-    return await model.summarizer.summarize(whole, replies, model.progress, model.deadline)
+    with telemetry.open_span("hermes_mcp.summarize", passes=UnansweredError) as span:
+        written = await model.summarizer.summarize(whole, replies, model.progress, model.deadline)
+        if written.usage:
+            telemetry.describe_usage(span, written.usage)
+        if isinstance(written, Failed):
+            telemetry.mark_failed(span, type(written.error).__name__)
+    return written
 
 
 def summarize_without_model(update: Update, counter: TokenCounter) -> Draft:
@@ -162,10 +179,11 @@ def _fall_back(
 ) -> Draft:
     """Extract the narrative, and keep the steps as a backlog for the model."""
     memory = replace(memory, backlog=memory.backlog or Backlog(memory.narrative, update.first_step, ()))
+    message = f"{error} {_FALLBACK}"
+    is_quota = isinstance(error, QuotaSpentError)
+    notice = Notice("summarizer_quota", message) if is_quota else Notice("summarizer_failed", message)
     update = replace(
-        update,
-        header=replace(update.header, method="extractive"),
-        warnings=[*update.warnings, Notice("summarizer_failed", f"{error} {_FALLBACK}")],
+        update, header=replace(update.header, method="extractive"), warnings=[*update.warnings, notice]
     )
     return _render(update, _extract(update, memory, assignment), counter)
 

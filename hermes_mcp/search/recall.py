@@ -7,7 +7,7 @@ from hermes_mcp.arguments import RecallArguments
 from hermes_mcp.engine.commit import commit_originals
 from hermes_mcp.engine.load import load
 from hermes_mcp.engine.request import Caller, parse_compress
-from hermes_mcp.errors import InputError, NotFoundError, StoreError
+from hermes_mcp.errors import InputError, NotFoundError, QuotaError, StoreError
 from hermes_mcp.model.conversation import REF_PATTERN
 from hermes_mcp.search.excerpts import Excerpt
 from hermes_mcp.search.hits import PAGE_CHARS, Hit, render_page
@@ -40,11 +40,12 @@ def recall(
         return _open(store, ref, offset, size, reach)
     session_id = None if caller.is_confined else arguments.get("session_id")
     wider = "" if caller.is_confined else ' session_id="*" searches all sessions.'
+    gaps: list[str] = []
     if not session_id and (session_id := caller.find_session_id()):
         if settings.store.archive == "everything" and caller.find_log():
-            _archive_calling_log(store, session_id, caller, settings)
-        elif not store.read_session(session_id).exists:
-            return f"Nothing of this conversation is archived yet.{wider}"
+            gaps = _archive_calling_log(store, session_id, caller, settings)
+        if not store.read_session(session_id).exists:
+            return " ".join([f"Nothing of this conversation is archived yet.{wider}", *gaps])
     scope = Scope(store, None if session_id == "*" else session_id or None)
     if hits := _find_step(query, scope):
         return render_page(hits, lambda _: (), scope.session_id, (), offset or 0, size)
@@ -54,7 +55,7 @@ def recall(
         subject, seconds = parsed.omit(matches.speakers), settings.search.wait_seconds
         meaning = search_by_meaning(subject, scope, indexer, seconds, is_last=caller.ends_process)
     ranking = rank(parsed, scope, matches, meaning.nearness)
-    remarks = [*meaning.remarks, *_list_remarks(ranking)]
+    remarks = [*gaps, *meaning.remarks, *_list_remarks(ranking)]
     later = LaterMessages(parsed, scope).find
     return render_page(
         ranking.hits, later, scope.session_id, remarks, offset or 0, size, may_widen=not caller.is_confined
@@ -78,11 +79,15 @@ def _open(store: Store, ref: str, offset: int | None, size: int, reach: Collecti
     )
 
 
-def _archive_calling_log(store: Store, session_id: str, caller: Caller, settings: Settings) -> None:
-    """Archive the calling conversation, so that it can be searched."""
+def _archive_calling_log(store: Store, session_id: str, caller: Caller, settings: Settings) -> list[str]:
+    """Archive the calling conversation, so that it can be searched. Return a remark if it cannot be."""
     if not store.read_session(session_id).versions:  # or a compaction has archived it
         request = parse_compress({"session_id": session_id}, settings, caller, has_model=False)
-        commit_originals(*load(request, store), store)
+        try:
+            commit_originals(*load(request, store), store)
+        except QuotaError:
+            return ["[The newest turns were not searched: the storage quota is full (quotas.stored_mb).]"]
+    return []
 
 
 def _find_step(query: str, scope: Scope) -> list[Hit]:

@@ -16,6 +16,7 @@ from hermes_mcp.errors import HermesError
 from hermes_mcp.hosts.logs.locate import find_calling_log
 from hermes_mcp.hosts.logs.reader import get_id
 from hermes_mcp.server import prompts, resources, tools
+from hermes_mcp.server.tracing import trace_request
 from hermes_mcp.store.protocol import LOCAL_OWNER
 from hermes_mcp.text.tokens import get_encoding
 
@@ -69,7 +70,7 @@ def create_server(compactor: Compactor, owner_of: Callable[[Request], str] | Non
 
         return handle
 
-    return Server(
+    server: Server[Any] = Server(
         "hermes-mcp",
         version=version("hermes-context-mcp"),
         instructions=prompts.read_text("instructions"),
@@ -82,6 +83,8 @@ def create_server(compactor: Compactor, owner_of: Callable[[Request], str] | Non
         on_list_resource_templates=list_templates,
         on_read_resource=make_handler(resources.read_resource),
     )
+    server.middleware[:] = [trace_request]
+    return server
 
 
 @cache

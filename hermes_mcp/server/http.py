@@ -4,7 +4,7 @@ import asyncio
 import logging
 import socket
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 import anyio
 import uvicorn
@@ -23,7 +23,9 @@ from hermes_mcp.errors import InputError, StoreError
 from hermes_mcp.server import app
 from hermes_mcp.server.cancelling import Cancellations
 from hermes_mcp.server.guard import Guard
+from hermes_mcp.server.issuer_keys import IssuerError
 from hermes_mcp.server.screening import Accepted, Frame, Refused, screen
+from hermes_mcp.server.sign_in import NotSignedInError, SignIn
 from hermes_mcp.server.sse import MESSAGES_PATH, SseTransport
 from hermes_mcp.server.threads import HUGE_BYTES, mark_heavy_calls
 from hermes_mcp.store import open_database
@@ -40,9 +42,10 @@ _KEEP_ALIVE_SECONDS = 130
 async def serve_http(compactor: Compactor, host: str, port: int) -> None:
     """Serve until SIGTERM or SIGINT, after which the calls in flight are finished."""
     stopping = anyio.Event()
-    database = open_database()
+    database, oauth = open_database(), compactor.settings.oauth
+    sign_in = SignIn(oauth) if oauth.issuer else None
     config = uvicorn.Config(
-        _Site(compactor, database, host, stopping).build_application(),
+        _Site(compactor, database, sign_in, host, stopping).build_application(),
         log_config=None,
         access_log=False,
         ws="none",
@@ -54,7 +57,10 @@ async def serve_http(compactor: Compactor, host: str, port: int) -> None:
     with _listen(host, port) as listener, database.keep_open():
         address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         logger.info("serving %s/mcp and %s/sse", address, address)
-        if not database.list_tokens():
+        if sign_in:
+            with suppress(IssuerError):  # it is logged now, and the issuer may be back for the first caller
+                await sign_in.keys.find(None)
+        elif not database.list_tokens():
             logger.warning("there is no token, so any program on this machine can read every local session")
         await _Uvicorn(config, stopping).serve([listener])
 
@@ -91,12 +97,19 @@ class _Uvicorn(uvicorn.Server):
 
 
 class _Site:
-    def __init__(self, compactor: Compactor, database: Database, host: str, stopping: anyio.Event) -> None:
+    def __init__(
+        self,
+        compactor: Compactor,
+        database: Database,
+        sign_in: SignIn | None,
+        host: str,
+        stopping: anyio.Event,
+    ) -> None:
         server = app.create_server(compactor, _get_owner)
         server.middleware.append(mark_heavy_calls)
         self._limits = compactor.settings.limits
-        self._database = database
-        self._guard = Guard(database, compactor.settings.server, host)
+        self._database, self._sign_in = database, sign_in
+        self._guard = Guard(database, compactor.settings.server, host, sign_in)
         self._sse = SseTransport(server, stopping)
         self._cancellations = Cancellations()
         # Stateless, so there is no transport session to leak, to take over or to lose in a restart.
@@ -114,18 +127,23 @@ class _Site:
     def build_application(self) -> Starlette:
         return Starlette(
             routes=[
-                Route("/mcp", _Guarded(self._guard, self._route_mcp), methods=["POST"]),
-                Route("/sse", _Guarded(self._guard, self._route_stream), methods=["GET"]),
-                Route(MESSAGES_PATH, _Guarded(self._guard, self._route_message), methods=["POST"]),
+                Route("/mcp", self._guard_route(self._route_mcp), methods=["POST"]),
+                Route("/sse", self._guard_route(self._route_stream), methods=["GET"]),
+                Route(MESSAGES_PATH, self._guard_route(self._route_message), methods=["POST"]),
                 Route("/healthz", self._check_health),
+                *(self._sign_in.list_routes() if self._sign_in else ()),
             ],
             exception_handlers={
                 HTTPException: self._answer_refusal,
                 StoreError: _answer_store_failure,
+                IssuerError: _answer_issuer_failure,
                 ClientDisconnect: _answer_disconnect,
             },
             lifespan=self._run_managers,
         )
+
+    def _guard_route(self, endpoint: Callable[[Request], Awaitable[ASGIApp]]) -> "_Guarded":
+        return _Guarded(self._guard, endpoint, self._sse.hang_up)
 
     @asynccontextmanager
     async def _run_managers(self, _: Starlette) -> AsyncIterator[None]:
@@ -186,14 +204,24 @@ class _Site:
 class _Guarded:
     """An endpoint that only a permitted caller reaches. It learns the owner from `request.user`."""
 
-    def __init__(self, guard: Guard, endpoint: Callable[[Request], Awaitable[ASGIApp]]) -> None:
-        self._guard, self._endpoint = guard, endpoint
+    def __init__(
+        self,
+        guard: Guard,
+        endpoint: Callable[[Request], Awaitable[ASGIApp]],
+        on_refusal: Callable[[Request], None],
+    ) -> None:
+        self._guard, self._endpoint, self._on_refusal = guard, endpoint, on_refusal
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
         self._guard.check_address(request)
-        scope["user"] = await self._guard.identify(request)
-        respond = await self._endpoint(request)
+        try:
+            scope["user"] = await self._guard.identify(request)
+        except NotSignedInError as refusal:
+            self._on_refusal(request)
+            respond = refusal.challenge
+        else:
+            respond = await self._endpoint(request)
         await respond(scope, receive, send)
 
 
@@ -232,7 +260,13 @@ def _respond_error(status: int, reason: str) -> Response:
 
 async def _answer_store_failure(request: Request, error: Exception) -> Response:
     logger.error("%s", error)
-    return _respond_error(503, "The server cannot read its store. Its log says why.")
+    return _respond_error(503, "The server cannot read its store. Its log says why. Try again.")
+
+
+async def _answer_issuer_failure(request: Request, error: Exception) -> Response:
+    return _respond_error(
+        503, "The server cannot get the keys to check the token. Its log says why. Try again."
+    )
 
 
 async def _answer_disconnect(request: Request, error: Exception) -> Response:

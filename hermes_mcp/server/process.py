@@ -9,6 +9,7 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import NoReturn
 
+from hermes_mcp import telemetry
 from hermes_mcp.compactor import Compactor
 from hermes_mcp.errors import HermesError, StoreError
 from hermes_mcp.server.logs import log_to_stderr
@@ -33,8 +34,10 @@ def run(serve: Callable[[Compactor], Awaitable[None]], owner: str | None = None)
 
     async def serve_and_exit() -> NoReturn:
         asyncio.get_running_loop().set_default_executor(Threads())
+        status = await _await_exit_status(serve(compactor))
+        telemetry.flush()
         # Python would wait for threads whose caller has gone. Each write is a transaction, so none is torn.
-        os._exit(await _await_exit_status(serve(compactor)))
+        os._exit(status)
 
     asyncio.run(serve_and_exit())
 

@@ -18,6 +18,7 @@ from starlette.types import Receive, Scope, Send
 
 from hermes_mcp.server.connection import Connection
 from hermes_mcp.server.screening import Accepted, Refused
+from hermes_mcp.store.access import get_subject
 
 MESSAGES_PATH = "/messages/"
 
@@ -66,5 +67,8 @@ async def _stream_events(connection: Connection, name: str) -> AsyncIterator[dic
 
 
 def _get_credential(request: Request) -> str:
-    """Return a request's token. A stream answers only to the one that opened it, not to a later one."""
+    """Return what a stream answers to: the static token that opened it, or a subject, whose JWTs change."""
+    owner = request.scope.get("user")
+    if isinstance(owner, str) and get_subject(owner):
+        return f"\n{owner}"  # which no header can hold
     return request.headers.get("authorization", "")

@@ -10,7 +10,7 @@ from hermes_mcp.store.sqlite.database import SqliteDatabase
 
 def open_database(home: Path | None = None, settings: StoreSettings | None = None) -> Database:
     """Return the database of a home folder. This is the one place that chooses an implementation."""
-    settings = settings or load_settings(home).store
+    settings = settings or load_settings(home, only="store").store
     if not settings.url:
         return SqliteDatabase(find_database_path(home))
     try:

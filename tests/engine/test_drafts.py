@@ -105,7 +105,7 @@ def waiting(monkeypatch):
     return event
 
 
-async def test_the_crossing_call_uses_the_draft_and_asks_no_model(turn, writer, format):
+async def test_the_crossing_call_uses_the_draft_and_asks_no_model(either_database, turn, writer, format):
     assert (await turn(filling(0.7, format=format))).reason == "below_trigger" and list_drafts() == []
     writer.gate.clear()
     near = await turn(filling(0.8, format=format))

@@ -101,7 +101,7 @@ def query_store(statement):
 
 
 @pytest.mark.parametrize("scope", ["s", "*"])
-async def test_a_paraphrase_is_found_and_said_to_share_no_word(scope):
+async def test_a_paraphrase_is_found_and_said_to_share_no_word(either_database, scope):
     await archive(*STORY, compactor=by_words())
     assert (await ask(QUESTION, compactor=by_words()))[0].startswith("No original matches")
 

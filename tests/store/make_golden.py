@@ -1,23 +1,28 @@
-"""Writes the files that golden/ lacks: an export and a store, as the current formats have them.
+"""Writes the files that golden/ lacks: an export and a store of each database, in the current formats.
 
-    python -m tests.store.make_golden
+    eval "$(.ci/fleet.sh)" && python -m tests.store.make_golden
 
 Once a release has written a format, never replace its file: that stands for what users have on disk.
 """
 
 import asyncio
+import gzip
 import json
 import shutil
+import subprocess
 import tempfile
 from pathlib import Path
 from unittest.mock import patch
 
+from bench.postgres import scratch_postgres
 from bench.serving import history
 from hermes_mcp import Compactor
 from hermes_mcp.model.conversation import make_ref
+from hermes_mcp.model.figures import DayFigures, Figures
 from hermes_mcp.model.memory import Item, Narrative
 from hermes_mcp.results import Usage
 from hermes_mcp.search.chunks import pack_vectors
+from hermes_mcp.settings import StoreSettings
 from hermes_mcp.store import open_database
 from hermes_mcp.store.access import issue_token, revoke_token
 from hermes_mcp.store.export import FORMAT_VERSION, export_session, import_session
@@ -51,6 +56,10 @@ DRAFT = StoredDraft(
     usage=Usage("openai", "scripted", 900, 40, 1),
 )
 """With every field in use."""
+FIGURES = [
+    DayFigures(LOCAL_OWNER, "2031-04-17", SESSION, Figures(*range(1, 9))),
+    DayFigures("oauth:https://login.example.com ada", "2031-04-18", None, Figures(*range(11, 19))),
+]
 
 
 def _failed_run():
@@ -155,19 +164,35 @@ def _write_draft(store):
     claim.release()
 
 
+def _stock(database, exports):
+    store = database.open_store()
+    for export in exports:
+        import_session(database, LOCAL_OWNER, export.read_bytes())
+    put(store, LONG_SESSION, *LONG_TEXTS)
+    store.save_reply(LONG_SESSION, "part", "half done")
+    store.save_vectors(VECTORS[0], {make_ref(LONG_TEXTS[1]): VECTORS[1]})
+    _write_draft(store)
+    for row in FIGURES:
+        database.open_store(row.owner).add_figures(row.session_id, row.day, row.figures)
+    issue_token(database, "ada")
+    revoke_token(database, "ada")
+
+
 def _write_store(path, exports):
     # Its long texts stay unindexed, as after a kill.
     with tempfile.TemporaryDirectory() as home, patch.object(archiving, "index_later"):
         database = open_database(Path(home))
-        for export in exports:
-            import_session(database, LOCAL_OWNER, export.read_bytes())
-        put(database.open_store(), LONG_SESSION, *LONG_TEXTS)
-        database.open_store().save_reply(LONG_SESSION, "part", "half done")
-        database.open_store().save_vectors(VECTORS[0], {make_ref(LONG_TEXTS[1]): VECTORS[1]})
-        _write_draft(database.open_store())
-        issue_token(database, "ada")
-        revoke_token(database, "ada")
+        _stock(database, exports)
         shutil.copyfile(database.connections.path, path)
+
+
+def _write_postgres_dump(path, exports):
+    with scratch_postgres() as server:
+        _stock(open_database(settings=StoreSettings(url=server.url())), exports)
+        command = [server.programs / "pg_dump", "--no-owner", "--schema=hermes_mcp", server.url()]
+        path.write_bytes(
+            gzip.compress(subprocess.run(command, capture_output=True, check=True).stdout, mtime=0)
+        )
 
 
 def main():
@@ -177,6 +202,10 @@ def main():
             _write_export(export)
     if not (store := GOLDEN / f"store-v{SCHEMA_VERSION}.db").exists():
         _write_store(store, exports)
+    from hermes_mcp.store.postgres.migrations import MIGRATIONS
+
+    if not (dump := GOLDEN / f"postgres-v{len(MIGRATIONS)}.sql.gz").exists():
+        _write_postgres_dump(dump, exports)
 
 
 if __name__ == "__main__":

@@ -1,17 +1,21 @@
 """What a release wrote must open whole in every later one."""
 
+import gzip
 import json
 import shutil
+import subprocess
 
 import pytest
 
 from bench.serving import history
 from hermes_mcp import Compactor
 from hermes_mcp.model.conversation import make_ref
+from hermes_mcp.store import open_database
 from hermes_mcp.store.export import export_session, import_session
 from hermes_mcp.store.protocol import LOCAL_OWNER
 from tests.store.make_golden import (
     DRAFT,
+    FIGURES,
     FITTED_SESSION,
     GOLDEN,
     LONG_SESSION,
@@ -52,12 +56,24 @@ def from_fifth_store(database):
     from_store(database, 5)
 
 
+def from_sixth_store(database):
+    from_store(database, 6)
+
+
 def from_export(database):
     import_session(database, LOCAL_OWNER, EXPORT.read_bytes())
 
 
 @pytest.fixture(
-    params=[from_store, from_second_store, from_third_store, from_fourth_store, from_fifth_store, from_export]
+    params=[
+        from_store,
+        from_second_store,
+        from_third_store,
+        from_fourth_store,
+        from_fifth_store,
+        from_sixth_store,
+        from_export,
+    ]
 )
 def opened(request, database):
     request.param(database)
@@ -111,7 +127,7 @@ def test_its_draft_is_whole(database, store):
     assert store.read_drafts(LONG_SESSION) == [DRAFT]
 
 
-@pytest.mark.parametrize("number", [2, 4, 5])
+@pytest.mark.parametrize("number", [2, 4, 5, 6])
 def test_its_long_texts_and_cached_replies_are_whole(database, store, number):
     from_store(database, number)
     assert sorted(store.read_texts([make_ref(text) for text in LONG_TEXTS]).values()) == sorted(LONG_TEXTS)
@@ -136,7 +152,7 @@ def test_its_vectors_are_whole(database, store):
     assert store.read_vectors(VECTORS[0], [ref]) == {ref: VECTORS[1]}
 
 
-@pytest.mark.parametrize("number", [1, 2, 3, 4, 5])
+@pytest.mark.parametrize("number", [1, 2, 3, 4, 5, 6])
 def test_its_server_stays_closed(database, number):
     from_store(database, number)
     assert [(token.name, token.revoked) for token in database.list_tokens()] == [("ada", True)]
@@ -160,3 +176,30 @@ def test_the_counts_that_it_stored_for_calls_are_not_taken_for_their_texts(opene
 
     assert store.read_token_counts([original.ref for original in originals]).keys() == texts
     assert len(texts) < len(originals)
+
+
+def test_its_figures_are_whole(database):
+    from_sixth_store(database)
+    assert database.list_figures() == FIGURES
+
+
+@pytest.mark.external
+async def test_a_postgres_store_is_whole_and_goes_on(postgres, postgres_url, monkeypatch):
+    dump = gzip.decompress((GOLDEN / "postgres-v1.sql.gz").read_bytes())
+    command = [postgres.programs / "psql", "-v", "ON_ERROR_STOP=1", postgres_url]
+    subprocess.run(command, input=dump, capture_output=True, check=True)
+    monkeypatch.setenv("HERMES_MCP_STORE__URL", postgres_url)
+    database = open_database()
+    store, ref = database.open_store(), make_ref(LONG_TEXTS[1])
+
+    for number, session in enumerate([SESSION, FITTED_SESSION, OPEN_SESSION, REPEATING_SESSION], 1):
+        export = json.loads((GOLDEN / f"session-v{number}.json").read_bytes())
+        assert json.loads(export_session(database, LOCAL_OWNER, session)) == export
+    assert (database.find_damage(), database.list_figures()) == ([], FIGURES)
+    assert [(token.name, token.revoked) for token in database.list_tokens()] == [("ada", True)]
+    assert (found(store, "lastLine"), store.read_drafts(LONG_SESSION)) == (LONG_TEXTS[:1], [DRAFT])
+    assert (store.read_reply(LONG_SESSION, "part"), store.read_vectors(VECTORS[0], [ref])) == (
+        "half done",
+        {ref: VECTORS[1]},
+    )
+    await test_it_can_be_searched_and_continued(database)

@@ -18,9 +18,9 @@ from hermes_mcp.hosts import CLIENTS, load_client
 from hermes_mcp.hosts.installing.client import STATE_VARIABLES, Launch, Permission, make_launch
 from hermes_mcp.hosts.installing.config_file import ConfigFile
 from hermes_mcp.hosts.installing.registration import find_our_launch
-from hermes_mcp.settings import SearchSettings, find_config_path, find_database_path, load_settings
+from hermes_mcp.settings import SearchSettings, find_config_path, load_settings
 from hermes_mcp.store import open_database
-from hermes_mcp.store.access import get_owner_name
+from hermes_mcp.store.access import describe_session
 from hermes_mcp.store.protocol import Damage
 from hermes_mcp.summarizers.llm import check_summarizer
 from hermes_mcp.summarizers.llm.endpoint import Endpoint, choose_endpoint
@@ -103,15 +103,15 @@ def _check_search(settings: SearchSettings) -> Iterator[Finding]:
 
 
 def _check_store() -> Iterator[Finding]:
-    database = open_database()
     try:
+        database = open_database()
         database.check()
         damage = database.find_damage()
     except HermesError as error:
         yield Finding("fault", "store", str(error))
         return
     if not damage:
-        yield Finding("ok", "store", str(find_database_path()))
+        yield Finding("ok", "store", database.location)
         return
     for each in damage[:_SHOWN_DAMAGE]:
         yield Finding("fault", "store", _describe_damage(each))
@@ -120,14 +120,13 @@ def _check_store() -> Iterator[Finding]:
         "fault",
         "store",
         f"{f'{unnamed:,} more records are damaged. ' if unnamed > 0 else ''}"
-        f"The rest of {find_database_path()} is sound. To get back what is damaged, restore a backup. "
+        f"The rest of {database.location} is sound. To get back what is damaged, restore a backup. "
         "To be rid of it, run `hermes-mcp sessions export`, `delete` and `import` on its session.",
     )
 
 
 def _describe_damage(damage: Damage) -> str:
-    name = get_owner_name(damage.owner)
-    session = f"session {damage.session_id!r}{f' (--owner {name})' if name else ''}"
+    session = describe_session(damage.owner, damage.session_id)
     return f"In {session}, {damage} is damaged. {_REMEDIES.get(damage.part, _VERSION_REMEDY)}"
 
 

@@ -44,7 +44,7 @@ class Transaction:
     def run(self, statement: str, *parameters: object) -> list[Any]:
         """Run a statement, and return its rows if it has any."""
         cursor = psycopg.RawCursor(self._connection).execute(statement, parameters, binary=True)
-        return cursor.fetchall() if cursor.description else []
+        return cursor.fetchall() if cursor.description is not None else []
 
     def get(self, statement: str, *parameters: object) -> Any:
         """Return the first value of the first row, or None if there is no row."""
@@ -92,8 +92,9 @@ class Connections:
         return self._transact(f"{_WRITE}; SELECT pg_advisory_xact_lock{'' if alone else '_shared'}({key})")
 
     def close(self) -> None:
-        if pool := self._pool:
-            self._discard(pool)
+        pool, self._pool = self._pool, None
+        if pool:
+            pool.close()
 
     def forget_after_fork(self) -> None:
         """Leave the connections to the parent, which still uses them."""
@@ -151,14 +152,17 @@ class Connections:
                 )
             migrations.migrate(connection)
         with self._lock:
-            self._pool = self._pool or ConnectionPool(
+            if self._pool:
+                return self._pool
+            self._pool = pool = ConnectionPool(
                 kwargs=self._options,
                 min_size=1,
                 max_size=self._pool_size,
                 timeout=_POOL_WAIT_SECONDS,
                 open=True,
             )
-            return self._pool
+        pool.wait(_POOL_WAIT_SECONDS)  # or the first call would make it grow
+        return pool
 
     def _give_back(self, pool: ConnectionPool, connection: psycopg.Connection[Any]) -> None:
         with suppress(psycopg.Error):
@@ -171,7 +175,8 @@ class Connections:
         with self._lock:
             if self._pool is pool:
                 self._pool = None
-        pool.close(timeout=0)
+                # On a thread, since closing waits for any attempt to connect.
+                threading.Thread(target=pool.close, daemon=True).start()
 
 
 _shared: dict[tuple[str, int], Connections] = {}

@@ -14,6 +14,7 @@ from hermes_mcp.summarizers.llm.failures import WindowError
 from hermes_mcp.summarizers.llm.prompting import Prompter
 from hermes_mcp.summarizers.llm.requests import Bill
 from hermes_mcp.summarizers.llm.writing import Tally, Writing
+from hermes_mcp.summarizers.spending import book_usage
 
 _SMALLEST_WINDOW = 1_000
 _log = logging.getLogger(__name__)
@@ -39,6 +40,8 @@ async def write_within_window(
         error = explain_timeout(author, settings, tally.advice)
     except SummarizerError as cause:
         error = SummarizerError(str(cause), for_log=cause.for_log)
+    finally:
+        await book_usage(bill.usage, replies)
     return Failed(error, bill.usage if bill.usage.requests else None)
 
 
