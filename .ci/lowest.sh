@@ -4,6 +4,8 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 folder=.cache/lowest
 rm -rf "$folder"
+variables="$(.ci/fleet.sh)"
+eval "$variables"
 
 # Prints the requirements of the package, or of some extras, each pinned to its lower bound.
 pin() {
@@ -21,11 +23,12 @@ install() {
 }
 
 echo "== The lowest dependencies"
-install core -r <(pin) hypothesis pyte
+install core -r <(pin) -r <(pin postgres) hypothesis pyte
 "$folder/core/bin/pytest" -q -p no:cacheprovider tests/{events,server} tests/text/test_vocabulary.py \
     tests/cli/test_{compress,inspect,sessions,terminal}.py tests/hosts/test_{checkup,registration}.py \
     tests/store/test_{first_use,golden,migration}.py tests/summarizers/test_{effort,endpoint,model,replies}.py \
     tests/cli/test_exports.py
+"$folder/core/bin/pytest" -q -p no:cacheprovider -m external tests/store/test_{contract,postgres}.py
 
 # The frameworks need newer dependencies than we do, so they have an environment of their own.
 echo "== The lowest frameworks"
