@@ -30,6 +30,9 @@ from hermes_mcp.store import open_database
 from hermes_mcp.store.access import issue_token
 
 _CALLS, _CALL_TOKENS, _TURN_TOKENS = 30, 100_000, 1_000
+_UNCACHED = "A turn below the trigger"
+
+Call = tuple[str, dict[str, Any]]
 
 
 def _read_cpu_seconds(root: int) -> float:
@@ -44,41 +47,48 @@ def _read_cpu_seconds(root: int) -> float:
     return ticks / os.sysconf("SC_CLK_TCK")
 
 
+def _make_turns(histories: Histories, session_id: str) -> list[Call]:
+    messages, turns = histories.take(_CALL_TOKENS), []
+    for _ in range(_CALLS + 1):
+        messages = messages + histories.take(_TURN_TOKENS)
+        arguments = {"session_id": session_id, "messages": messages, "trigger_tokens": 10 * _CALL_TOKENS}
+        turns.append(("compress_context", arguments))
+    return turns
+
+
 async def _measure_calls(postgres: Postgres, home: Path, histories: Histories) -> str:
     url = postgres.create_database()
     token = issue_token(open_database(settings=StoreSettings(url=url)), "bench")
     sessions = {f"s{number}": histories.take(_CALL_TOKENS) for number in range(_CALLS)}
-    growing, turns = histories.take(_CALL_TOKENS), []
-    for _ in range(_CALLS + 1):
-        growing = growing + histories.take(_TURN_TOKENS)
-        turns.append({"session_id": "growing", "messages": growing, "trigger_tokens": 10 * _CALL_TOKENS})
-    queries = [
-        {"session_id": name, "query": query}
-        for name, messages in sessions.items()
-        for query in make_queries(messages, random.Random(name))
-    ]
-    work: dict[str, tuple[str, list[dict[str, Any]]]] = {
-        "A first compaction": (
-            "compress_context",
-            [{"session_id": name, "messages": messages} for name, messages in sessions.items()],
-        ),
-        "`recall` by words": ("recall", queries),
-        "`get_summary`": ("get_summary", [{"session_id": name} for name in sessions] * 5),
+    work: dict[str, list[Call]] = {
+        _UNCACHED: _make_turns(histories, "uncached"),
+        "The same with the history in the cache": _make_turns(histories, "cached"),
+        "A first compaction": [
+            ("compress_context", {"session_id": name, "messages": messages})
+            for name, messages in sessions.items()
+        ],
+        "`recall` by words": [
+            ("recall", {"session_id": name, "query": query})
+            for name, messages in sessions.items()
+            for query in make_queries(messages, random.Random(name))
+        ],
+        "`get_summary`": [("get_summary", {"session_id": name}) for name in sessions] * 5,
     }
-    work = {"A turn below the trigger": ("compress_context", turns[1:]), **work}
     rows = []
-    with http_server(home, {"store.url": url}) as server:
-        async with server.client(token=token) as client:
-            await client.call_tool("compress_context", turns[0])
-            processes = server.process.pid, postgres.process.pid
-            for name, (tool, calls) in work.items():
+    for name, (first, *calls) in work.items():
+        with http_server(
+            home, {"store.url": url} | ({"limits.cache_mb": "0"} if name == _UNCACHED else {})
+        ) as server:
+            async with server.client(token=token) as client:
+                await client.call_tool(*first)
+                processes = server.process.pid, postgres.process.pid
                 before, started = list(map(_read_cpu_seconds, processes)), time.perf_counter()
-                for arguments in calls:
-                    if (reply := await client.call_tool(tool, arguments)).is_error:
+                for call in calls:
+                    if (reply := await client.call_tool(*call)).is_error:
                         raise ValueError(reply.content[0].text)
                 spent = [_read_cpu_seconds(each) - was for each, was in zip(processes, before, strict=True)]
                 spent.append(time.perf_counter() - started)
-                rows.append((name, *(f"{1000 * each / len(calls):.0f} ms" for each in spent)))
+        rows.append((name, *(f"{1000 * each / len(calls):.0f} ms" for each in spent)))
     return table(
         (f"Call, with {_CALL_TOKENS:,} tokens", "Replica's CPU", "PostgreSQL's CPU", "Answered in"), rows
     )

@@ -5,6 +5,8 @@ import logging
 import socket
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
+from inspect import signature
+from typing import Any
 
 import anyio
 import uvicorn
@@ -37,6 +39,12 @@ _SHUTDOWN_MARGIN_SECONDS = 30
 _STALL_SECONDS = 3
 _KEEP_ALIVE_SECONDS = 130
 """Longer than clients and proxies keep an idle connection, so that none sends on one that is just closing."""
+_CANCELLING: dict[str, Any] = {
+    name: True
+    for name in signature(StreamableHTTPSessionManager).parameters
+    if name == "json_cancel_on_disconnect"
+}
+"""A client of the newest protocol cancels by hanging up. Before 2.4 the SDK notices that only on a stream."""
 
 
 async def serve_http(compactor: Compactor, host: str, port: int) -> None:
@@ -120,6 +128,7 @@ class _Site:
                 stateless=True,
                 json_response=plain,
                 max_request_body_size=3 * self._limits.max_request_bytes,
+                **_CANCELLING,
             )
             for plain in (False, True)
         )

@@ -5,6 +5,7 @@ import socket
 import subprocess
 import threading
 from contextlib import AsyncExitStack
+from importlib.metadata import version
 from urllib.parse import urlsplit
 
 import httpx2
@@ -224,7 +225,10 @@ async def test_sigterm_finishes_the_calls_in_flight_and_then_ends_the_process(tm
     assert "ERROR" not in server.log.read_text()
 
 
-async def test_cancelling_stops_that_clients_call_and_no_other(tmp_path):
+@pytest.mark.parametrize("mode", ["legacy", "auto"])
+async def test_cancelling_stops_that_clients_call_and_no_other(tmp_path, mode):
+    if mode == "auto" and version("mcp").startswith("2.3."):
+        pytest.skip("it notices a hang-up only on a stream")
     release = threading.Event()
 
     async def ignore_progress(*_):
@@ -245,7 +249,7 @@ async def test_cancelling_stops_that_clients_call_and_no_other(tmp_path):
             async with asyncio.timeout(120), AsyncExitStack() as stack:
                 calls = []
                 for progress in (None, ignore_progress, None):  # each client's call has the same id
-                    client = await stack.enter_async_context(server.client("http", mode="legacy"))
+                    client = await stack.enter_async_context(server.client("http", mode=mode))
                     arguments = {"messages": history("a", 4), "tail_tokens": 0}
                     call = client.call_tool("compress_context", arguments, progress_callback=progress)
                     calls.append(asyncio.create_task(call))
