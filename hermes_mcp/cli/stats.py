@@ -22,7 +22,7 @@ Key = TypeVar("Key", bound=Hashable)
 
 _DRAWN_ROWS = 10
 _HEADERS = ("Removed", "Spent", "Compactions", "Fallbacks")
-_BAR_CELLS = 12
+_BAR_CELLS, _WIDE_CELLS = 12, 76
 
 
 @click.command()
@@ -37,10 +37,11 @@ _BAR_CELLS = 12
 @click.option("--json", "as_json", is_flag=True, help="Print every day, session and owner as JSON.")
 @choose_owner("everybody")
 def stats(days: int, session_id: str | None, as_json: bool, owner: str | None) -> None:
-    """Show what compaction has saved and spent, by day (UTC) and by session.
+    """Show what compaction has saved and spent, by day and session.
 
-    Removed is the tokens that compacting and pruning took out of histories. Spent is those that the
-    summarizer read and wrote. A fallback is a narrative that was extracted because no model could write it.
+    Days are UTC's. Removed is the tokens that compacting and pruning took out of histories. Spent is those
+    that the summarizer read and wrote. A fallback is a narrative that was extracted because no model could
+    write it.
 
     \b
     Examples:
@@ -104,7 +105,7 @@ def _draw(rows: list[DayFigures], since: str) -> None:
         f"Compactions {total.compactions:,}, prunings {total.prunings:,}, saves {total.saves:,}, "
         f"fallbacks {total.fallbacks:,}, summarizer requests {total.summarizer_requests:,}.\n"
     )
-    screen.print(_draw_table("Day", list(_add_up(rows, lambda row: row.day).items())))
+    screen.print(_draw_table("Day", list(_add_up(rows, lambda row: row.day).items()), screen.width))
     sessions = [
         (f"{session_id or '(deleted)'}{f' of {name(owner)}' if len(owners) > 1 else ''}", sums)
         for (owner, session_id), sums in _rank(_add_up(rows, lambda row: (row.owner, row.session_id)))
@@ -117,16 +118,18 @@ def _draw(rows: list[DayFigures], since: str) -> None:
         if rest := [sums for _, sums in some[_DRAWN_ROWS:]]:
             some = [*some[:_DRAWN_ROWS], (f"{len(rest):,} more", sum(rest, Figures()))]
         if some:
-            screen.print("", _draw_table(title, some))
+            screen.print("", _draw_table(title, some, screen.width))
 
 
-def _draw_table(title: str, rows: list[tuple[str, Figures]]) -> Table:
-    drawn = make_table(title, "", *_HEADERS, numeric=range(2, 2 + len(_HEADERS)), flexible=0)
-    drawn.columns[1].max_width = _BAR_CELLS
+def _draw_table(title: str, rows: list[tuple[str, Figures]], width: int) -> Table:
+    """Draw a row for each name. In a narrow terminal the bars give way, so that the names can be read."""
+    headers = ("", *_HEADERS) if width >= _WIDE_CELLS else (*_HEADERS[:2], "Comp.", "Fallb.")
+    drawn = make_table(title, *headers, numeric=range(1, len(headers) + 1), flexible=0)
     most = max(sums.tokens_removed for _, sums in rows)
     for name, sums in rows:
+        bars = [Bar(sums.tokens_removed, most, "green")] if width >= _WIDE_CELLS else []
         counts = sums.tokens_removed, sums.summarizer_tokens, sums.compactions, sums.fallbacks
-        drawn.add_row(
-            Label(name), Bar(sums.tokens_removed, most, "green"), *(f"{count:,}" for count in counts)
-        )
+        drawn.add_row(Label(name), *bars, *(f"{count:,}" for count in counts))
+    if width >= _WIDE_CELLS:
+        drawn.columns[1].max_width = _BAR_CELLS
     return drawn

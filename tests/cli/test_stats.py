@@ -59,6 +59,11 @@ def test_bars_are_in_proportion_and_no_figure_is_cut(filled):
     assert "1,481,481,468" in drawn and "5 more" in drawn and "[red]" in drawn and "\x9b" not in drawn
 
 
+def test_a_narrow_terminal_keeps_the_days_and_the_figures(filled):
+    rows = [line.split() for line in run("stats", env={"COLUMNS": "44"}).stdout.splitlines()]
+    assert [name_day(), "9,000", "68", "2", "2"] in rows
+
+
 def test_an_empty_store_says_so_and_is_not_created():
     assert "Nothing was compacted" in run("stats").stderr
     assert result_of("stats")["days"] == [] and not find_database_path().exists()
