@@ -81,6 +81,20 @@ class Postgres:
         self.process.send_signal(signal.SIGQUIT)
         self.process.wait()
 
+    @contextmanager
+    def freeze(self) -> Iterator[None]:
+        """Stop every process of the server for a while. Its connections stay open."""
+        pid = self.process.pid
+        os.kill(pid, signal.SIGSTOP)
+        children = list(map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split()))
+        for child in children:
+            os.kill(child, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            for each in (*children, pid):
+                os.kill(each, signal.SIGCONT)
+
     def _command(self, program: str, *arguments: str) -> list[str]:
         # It refuses to run as root. In a user namespace it has another id, and can still read its programs.
         disguise = ["/usr/bin/unshare", "--map-user=65534", "--map-group=65534"] if os.geteuid() == 0 else []

@@ -239,6 +239,16 @@ def load_settings(
         raise SettingsError(f"{'.'.join(map(str, where))} in {sources.get(where, path)}: {cause}") from None
 
 
+def find_misspelt_variables() -> dict[str, str]:
+    """Find the variables that would be settings with one more underscore, and give each its right name."""
+    known = (
+        f"{_PREFIX}{section}__{key}".upper()
+        for section, keys in Settings().model_dump().items()
+        for key in keys
+    )
+    return {wrong: name for name in known if (wrong := name.replace("__", "_")) in os.environ}
+
+
 def _read_home_variable() -> Path | None:
     home = os.environ.get(f"{_PREFIX}HOME")
     return Path(home).expanduser() if home else None

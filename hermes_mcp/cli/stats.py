@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import asdict
@@ -22,7 +23,7 @@ Key = TypeVar("Key", bound=Hashable)
 
 _DRAWN_ROWS = 10
 _HEADERS = ("Removed", "Spent", "Compactions", "Fallbacks")
-_BAR_CELLS, _WIDE_CELLS = 12, 76
+_BAR_CELLS, _WIDE_CELLS, _PIPE_CELLS = 12, 76, 200
 
 
 @click.command()
@@ -50,12 +51,13 @@ def stats(days: int, session_id: str | None, as_json: bool, owner: str | None) -
     """
     from hermes_mcp.store import open_database
 
-    since = name_day(days - 1)
-    rows = [row for row in open_database().list_figures(owner, since) if session_id in (None, row.session_id)]
+    database, since = open_database(), name_day(days - 1)
+    rows = [row for row in database.list_figures(owner, since) if session_id in (None, row.session_id)]
+    stored = {whose: database.open_store(whose).measure_bytes() for whose in {row.owner for row in rows}}
     if as_json:
-        write_exactly(json.dumps(_describe(rows, since), indent=1, ensure_ascii=False) + "\n")
+        write_exactly(json.dumps(_describe(rows, since, stored), indent=1, ensure_ascii=False) + "\n")
     elif rows:
-        _draw(rows, since)
+        _draw(rows, since, stored)
     else:
         click.echo(f"Nothing was compacted, pruned or saved since {since}.", err=True)
 
@@ -71,7 +73,7 @@ def _rank(sums: Mapping[Key, Figures]) -> list[tuple[Key, Figures]]:
     return sorted(sums.items(), key=lambda item: (-item[1].tokens_removed, -item[1].summarizer_tokens))
 
 
-def _describe(rows: list[DayFigures], since: str) -> dict[str, Any]:
+def _describe(rows: list[DayFigures], since: str, stored: Mapping[str, int]) -> dict[str, Any]:
     from hermes_mcp.store.access import get_owner_name, get_subject
 
     def name(owner: str) -> dict[str, str | None]:
@@ -85,12 +87,13 @@ def _describe(rows: list[DayFigures], since: str) -> dict[str, Any]:
         "days": [{"day": day, **asdict(sums)} for day, sums in _add_up(rows, lambda row: row.day).items()],
         "sessions": [{"session_id": id_, **name(owner), **asdict(sums)} for (owner, id_), sums in sessions],
         "owners": [
-            {**name(owner), **asdict(sums)} for owner, sums in _rank(_add_up(rows, lambda row: row.owner))
+            {**name(owner), **asdict(sums), "stored_bytes": stored[owner]}
+            for owner, sums in _rank(_add_up(rows, lambda row: row.owner))
         ],
     }
 
 
-def _draw(rows: list[DayFigures], since: str) -> None:
+def _draw(rows: list[DayFigures], since: str, stored: Mapping[str, int]) -> None:
     from hermes_mcp.store.access import get_owner_name, get_subject
 
     def name(owner: str) -> str:
@@ -98,6 +101,8 @@ def _draw(rows: list[DayFigures], since: str) -> None:
         return f"subject {subject[1]}" if subject else get_owner_name(owner) or "the local user"
 
     screen, total = open_console(), sum((row.figures for row in rows), Figures())
+    if not screen.is_terminal and "COLUMNS" not in os.environ:
+        screen.width = _PIPE_CELLS
     owners = _rank(_add_up(rows, lambda row: row.owner))
     screen.print(
         f"Since {since}: {total.tokens_removed:,} tokens removed, "
@@ -107,7 +112,7 @@ def _draw(rows: list[DayFigures], since: str) -> None:
     )
     screen.print(_draw_table("Day", list(_add_up(rows, lambda row: row.day).items()), screen.width))
     sessions = [
-        (f"{session_id or '(deleted)'}{f' of {name(owner)}' if len(owners) > 1 else ''}", sums)
+        (f"{session_id or '(no session)'}{f' of {name(owner)}' if len(owners) > 1 else ''}", sums)
         for (owner, session_id), sums in _rank(_add_up(rows, lambda row: (row.owner, row.session_id)))
     ]
     ranked = {
@@ -119,6 +124,10 @@ def _draw(rows: list[DayFigures], since: str) -> None:
             some = [*some[:_DRAWN_ROWS], (f"{len(rest):,} more", sum(rest, Figures()))]
         if some:
             screen.print("", _draw_table(title, some, screen.width))
+    sizes = make_table("Owner", "Stored now", numeric=[1], flexible=0)
+    for owner in sorted(stored, key=stored.__getitem__, reverse=True)[:_DRAWN_ROWS]:
+        sizes.add_row(Label(name(owner)), f"{stored[owner] / 2**20:,.2f} MB")
+    screen.print("", sizes)
 
 
 def _draw_table(title: str, rows: list[tuple[str, Figures]], width: int) -> Table:

@@ -19,8 +19,8 @@ def store() -> None:
 
 
 @store.command()
-@click.argument("file", required=False, type=click.Path(path_type=Path))
-def copy(file: Path | None) -> None:
+@click.argument("files", metavar="[FILE]", nargs=-1)  # click would quote one too many, which may be a URL
+def copy(files: tuple[str, ...]) -> None:
     """Copy a SQLite store into the database at store.url, and check the copy.
 
     FILE is this user's hermes.db if left out, and is not changed. Every owner's sessions are copied, with
@@ -34,13 +34,17 @@ def copy(file: Path | None) -> None:
     from hermes_mcp.store.access import describe_session
     from hermes_mcp.store.copying import copy_store, open_snapshot
 
+    if len(files) > 1 or any("://" in file for file in files):
+        raise click.UsageError(
+            "Give only the SQLite file. The database to copy into is the setting store.url."
+        )
     if not load_settings().store.url:
         raise SettingsError(
             "Set store.url, or HERMES_MCP_STORE__URL, to the PostgreSQL database to copy into."
         )
     target, screen = open_database(), open_console(stderr=True)
     with (
-        open_snapshot(file or find_database_path()) as source,
+        open_snapshot(Path(files[0]) if files else find_database_path()) as source,
         Progress(console=screen, transient=True, disable=not screen.is_interactive) as display,
     ):
         task = display.add_task("Copying", total=None)

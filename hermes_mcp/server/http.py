@@ -65,6 +65,7 @@ async def serve_http(compactor: Compactor, host: str, port: int) -> None:
     with _listen(host, port) as listener, database.keep_open():
         address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         logger.info("serving %s/mcp and %s/sse", address, address)
+        logger.info("the store is %s", database.location)
         if sign_in:
             with suppress(IssuerError):  # it is logged now, and the issuer may be back for the first caller
                 await sign_in.keys.find(None)

@@ -81,7 +81,9 @@ class IssuerKeys:
         for url in list_metadata_urls(self._issuer, self._issuer):
             try:
                 metadata = await _fetch_json(url)
-            except (httpx2.HTTPStatusError, ValueError):
+            except (httpx2.HTTPStatusError, ValueError) as error:
+                if isinstance(error, httpx2.HTTPStatusError) and error.response.is_server_error:
+                    raise
                 continue
             if metadata.get("issuer") != self._issuer:
                 raise ValueError(

@@ -72,7 +72,9 @@ def _copy_tokens(source: Database, target: Database, copy: Copy) -> None:
     copied = target.list_tokens()
     copy.tokens = sum(token in copied for token in tokens)
     copy.faults += [
-        f"The target has another token named {each.name}." for each in tokens if each not in copied
+        f"In the target, the token of {each.name} is another, or revoked."
+        for each in tokens
+        if each not in copied
     ]
 
 

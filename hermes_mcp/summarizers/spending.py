@@ -8,6 +8,7 @@ from hermes_mcp import telemetry
 from hermes_mcp.errors import StoreError, SummarizerError
 from hermes_mcp.model.figures import Figures, name_day
 from hermes_mcp.results import Usage
+from hermes_mcp.store.protocol import Commit
 from hermes_mcp.summarizers.base import Assignment, Failed, Progress, SavedReplies, Summarizer, Written
 
 _log = logging.getLogger(__name__)
@@ -33,7 +34,8 @@ class RationedSummarizer:
         return Failed(
             QuotaSpentError(
                 f"The summarizer has used {spent:,} tokens for you today, and the quota is "
-                f"{self.tokens_per_day:,} (quotas.summarizer_tokens_per_day). It starts again at 00:00 UTC."
+                f"{self.tokens_per_day:,} (quotas.summarizer_tokens_per_day). It starts again at 00:00 UTC.",
+                for_log="An owner has spent the day's quota. `hermes-mcp stats --days 1` shows who.",
             )
         )
 
@@ -52,6 +54,9 @@ def _book(usage: Usage, replies: SavedReplies) -> None:
     )
     telemetry.count(figures)
     try:
-        replies.store.add_figures(replies.session_id, name_day(), figures)
+        if replies.draft:  # which must not bring a deleted session back
+            replies.store.add_figures(replies.session_id, name_day(), figures)
+        else:  # the session may not be stored yet
+            replies.store.commit(replies.session_id, Commit(figures=figures))
     except StoreError as error:  # the narrative is paid for, and may yet be stored
         _log.warning("%d summarizer tokens were not counted. %s", figures.summarizer_tokens, error)

@@ -34,6 +34,7 @@ def test_json_has_the_same_figures_by_day_session_and_owner(filled):
         (None, "work", 4_000),
     ]
     assert removed(stats["owners"], "owner") == [("ada", 8_000), (None, 4_000)]
+    assert stats["owners"][1]["stored_bytes"] == open_database().open_store().measure_bytes() > 0
 
 
 @pytest.mark.parametrize(

@@ -128,6 +128,13 @@ async def test_what_a_failed_call_has_spent_is_counted(model):
     assert (total().summarizer_requests, total().compactions) == (len(model.requests), 0) != (0, 0)
 
 
+async def test_what_a_first_call_spends_before_it_falls_back_is_its_sessions(model):
+    model.script = lambda _: "Sorry, no."
+    usage = (await compact(limited(), "first")).usage
+    [row] = open_database().list_figures()
+    assert (row.session_id, row.figures.summarizer_input_tokens) == ("first", usage.input_tokens)
+
+
 async def test_what_a_cancelled_call_has_spent_is_counted(model):
     is_asked_again = threading.Event()
 

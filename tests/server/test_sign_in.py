@@ -228,8 +228,14 @@ def test_while_the_issuer_is_away_a_token_is_neither_accepted_nor_called_wrong(t
         issuer.is_down = True
         with serve(tmp_path / "server", issuer) as server:
             token = issuer.sign(server.url, scope="memory")
-            assert ping(server, token).status_code == 503 and "cannot be fetched" in server.log.read_text()
+            assert (
+                ping(server, token).status_code == 503
+                and "fetched: Server error '503" in server.log.read_text()
+            )
+            env = {"HERMES_MCP_OAUTH__ISSUER": issuer.name, "HERMES_MCP_OAUTH__SERVER_URL": server.url}
+            assert "fault  sign-in" in run("doctor", env=env).stdout
             issuer.is_down = False
+            assert "ok     sign-in" in run("doctor", env=env).stdout
             assert ping(server, token).status_code == 200
 
 

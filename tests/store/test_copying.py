@@ -83,7 +83,7 @@ def test_a_second_run_adds_what_is_missing_and_replaces_nothing(database, store,
     put(target.open_store(his.owner), "work", version=version(2))
     revoke_token(target, "bob")
     ran = run("store", "copy")
-    assert ran.exit_code == 1 and "another token named bob" in ran.stderr
+    assert ran.exit_code == 1 and "token of bob is another, or revoked" in ran.stderr
     assert "session 'work' (--owner bob) was in the target already" in ran.stderr
     assert (len(target.open_store(his.owner).read_session("work").versions), authenticate(target, token)) == (
         2,

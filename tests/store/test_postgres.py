@@ -15,7 +15,7 @@ from hermes_mcp import Compactor, SettingsError, StoreError, SyncCompactor
 from hermes_mcp.model.figures import Figures
 from hermes_mcp.settings import find_database_path, load_settings
 from hermes_mcp.store import open_database
-from hermes_mcp.store.postgres import connections, drafts, migrations
+from hermes_mcp.store.postgres import connections, drafts, migrations, watchdog
 from hermes_mcp.store.protocol import Session, StoredDraft
 from tests.support.command_line import run
 from tests.support.stored import found, put, version
@@ -65,6 +65,18 @@ def test_no_error_shows_the_password(use, url, caplog):
         run(*command).output for command in (["sessions", "list"], ["stats"], ["store", "copy"], ["doctor"])
     ]
     assert "hunter2" not in "".join(shown)
+
+
+@pytest.mark.parametrize("before", [[], ["hermes.db"]])
+def test_a_url_that_is_given_to_copy_is_not_shown(before):
+    env = {"HERMES_MCP_STORE__URL": "postgresql://127.0.0.1/unused"}
+    ran = run("store", "copy", *before, "postgresql://ada:hunter2@127.0.0.1/db", env=env)
+    assert ran.exit_code == 2 and "store.url" in ran.stderr and "hunter2" not in ran.output
+
+
+def test_doctor_notes_a_variable_that_lacks_an_underscore():
+    report = run("doctor", env={"HERMES_MCP_STORE_URL": "postgresql://ada:hunter2@127.0.0.1/db"}).stdout
+    assert "HERMES_MCP_STORE__URL" in report and "hunter2" not in report
 
 
 def test_the_settings_do_not_show_the_url():
@@ -180,6 +192,25 @@ def test_a_call_fails_with_the_cause_during_an_outage_and_none_does_after_it(use
                 put(store, "work", "a heron")
         postgres.start()
         put(store, "work", "a heron")
+        connections.close_connections()
+
+
+@external
+def test_a_server_that_freezes_fails_a_call_and_a_slow_statement_does_not(use, monkeypatch):
+    monkeypatch.setattr(watchdog, "_SUSPECT_SECONDS", 0.1)
+    with scratch_postgres() as postgres:
+        database = use(f"{postgres.url()}?connect_timeout=2")
+        with database.connections.read() as transaction:
+            assert transaction.get("SELECT 1 FROM pg_sleep(0.5)")
+        with postgres.freeze(), pytest.raises(StoreError, match="timeout"):
+            database.check()
+        with (
+            pytest.raises(StoreError, match="safe to repeat"),
+            database.connections.write() as transaction,
+            postgres.freeze(),
+        ):
+            transaction.get("SELECT 1")
+        database.check()
         connections.close_connections()
 
 

@@ -18,7 +18,7 @@ from hermes_mcp.hosts import CLIENTS, load_client
 from hermes_mcp.hosts.installing.client import STATE_VARIABLES, Launch, Permission, make_launch
 from hermes_mcp.hosts.installing.config_file import ConfigFile
 from hermes_mcp.hosts.installing.registration import find_our_launch
-from hermes_mcp.settings import SearchSettings, find_config_path, load_settings
+from hermes_mcp.settings import SearchSettings, find_config_path, find_misspelt_variables, load_settings
 from hermes_mcp.store import open_database
 from hermes_mcp.store.access import describe_session
 from hermes_mcp.store.protocol import Damage
@@ -63,6 +63,8 @@ async def run_checks() -> AsyncIterator[Finding]:
         yield Finding(
             "ok", "settings", str(path) if path.exists() else f"no file at {path}, and none is needed"
         )
+        for wrong, right in find_misspelt_variables().items():
+            yield Finding("note", "settings", f"{wrong} is ignored. The setting is {right}.")
         try:
             yield Finding("ok", "summarizer", await check_summarizer(settings.summarizer))
         except HermesError as error:

@@ -15,6 +15,7 @@ from psycopg_pool import ConnectionPool, PoolTimeout
 
 from hermes_mcp.errors import SettingsError, StoreError
 from hermes_mcp.store.postgres import migrations
+from hermes_mcp.store.postgres.watchdog import Watchdog
 
 _DEFAULTS = {
     "application_name": "hermes-mcp",
@@ -67,14 +68,15 @@ class Connections:
             given = conninfo_to_dict(url)
         except (psycopg.Error, ValueError):  # its message quotes the URL
             raise SettingsError(
-                "store.url is not a valid PostgreSQL URL. Check the names after its ?, and write % as %25."
+                "store.url is not a valid PostgreSQL URL. Write a space as %20 and % as %25, "
+                "and check the names after any ?."
             ) from None
         self._options: dict[str, Any] = _DEFAULTS | given | {"client_encoding": "UTF8"}
         # Prepared statements would get one plan for rare and common words alike.
         self._options |= {"autocommit": True, "prepare_threshold": None}
         self._pool_size = pool_size
         self._pool: ConnectionPool | None = None
-        self._lock = threading.Lock()
+        self._lock, self._watchdog = threading.Lock(), Watchdog(self._is_frozen)
         port = str(given.get("port", ""))
         if not port.replace(",", "0").isdecimal() and port:  # perhaps a password that lacks its @HOST
             raise SettingsError("The port in store.url is not a number.")
@@ -99,7 +101,7 @@ class Connections:
     def forget_after_fork(self) -> None:
         """Leave the connections to the parent, which still uses them."""
         _inherited.append(self._pool)
-        self._pool, self._lock = None, threading.Lock()
+        self._pool, self._lock, self._watchdog = None, threading.Lock(), Watchdog(self._is_frozen)
 
     @contextmanager
     def _transact(self, begin: str) -> Iterator[Transaction]:
@@ -130,6 +132,8 @@ class Connections:
     def _begin_on(self, pool: ConnectionPool, begin: str, stack: ExitStack) -> psycopg.Connection[Any]:
         connection = pool.getconn()
         stack.callback(self._give_back, pool, connection)
+        stack.enter_context(self._watchdog.watch(connection.fileno()))
+        stack.callback(_roll_back, connection)
         cursor = connection.execute(f"{begin}; {_VERSION}")
         while cursor.nextset():
             pass
@@ -164,9 +168,14 @@ class Connections:
         pool.wait(_POOL_WAIT_SECONDS)  # or the first call would make it grow
         return pool
 
+    def _is_frozen(self) -> bool:
+        try:
+            psycopg.connect(**self._options).close()
+        except psycopg.Error as error:  # a refusal is a sign of life
+            return isinstance(error, errors.ConnectionTimeout)
+        return False
+
     def _give_back(self, pool: ConnectionPool, connection: psycopg.Connection[Any]) -> None:
-        with suppress(psycopg.Error):
-            connection.rollback()
         if connection.broken:  # then so are the others, and the next call should learn why at once
             self._discard(pool)
         pool.putconn(connection)
@@ -203,6 +212,11 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_forget_connections)
 
 
+def _roll_back(connection: psycopg.Connection[Any]) -> None:
+    with suppress(psycopg.Error):
+        connection.rollback()
+
+
 def _suggest_remedy(error: psycopg.Error) -> str:
     if isinstance(error, PoolTimeout):
         return "Every connection was in use, or the server is away. Try again, or raise store.pool_size."
@@ -212,4 +226,4 @@ def _suggest_remedy(error: psycopg.Error) -> str:
         return f"The role in store.url must own the schema {migrations.SCHEMA}, or be allowed to create it."
     if isinstance(error, errors.DataCorrupted | errors.IndexCorrupted):
         return "The database is damaged. Restore a backup."
-    return "It is safe to repeat the call. If it goes on failing, check the database and store.url."
+    return "Check the database and store.url. It is then safe to repeat the call."
