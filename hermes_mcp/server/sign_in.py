@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -70,7 +71,8 @@ class SignIn:
         try:
             claims = await self._decode(token)
             name_subject(self._settings.issuer, claims["sub"])
-        except (jwt.PyJWTError, InputError) as error:
+        # Older releases of PyJWT let the last two through for a time that is no finite number.
+        except (jwt.PyJWTError, InputError, TypeError, OverflowError) as error:
             _log.warning("refused a token: %s", _explain(error))
             return None
         scopes = claims.get("scope") or claims.get("scp") or []
@@ -95,13 +97,11 @@ class SignIn:
         return self._decode_with(keys, token, algorithm)
 
     def _decode_with(self, keys: list[dict[str, Any]], token: str, algorithm: str) -> dict[str, Any]:
-        for key in (key for key in keys if key.get("alg", algorithm) == algorithm):
-            with suppress(
-                jwt.InvalidSignatureError, jwt.InvalidKeyError, jwt.PyJWKError, ValueError, TypeError
-            ):
+        for key in _load_keys(keys, algorithm):
+            with suppress(jwt.InvalidSignatureError, jwt.InvalidKeyError):
                 claims: dict[str, Any] = jwt.decode(
                     token,
-                    jwt.PyJWK(key, algorithm).key,
+                    key,
                     [algorithm],
                     {"require": ["exp", "iss", "aud", "sub"]},
                     audience=self._audience,
@@ -112,6 +112,14 @@ class SignIn:
                     raise jwt.ExpiredSignatureError
                 return claims
         raise jwt.InvalidSignatureError
+
+
+def _load_keys(keys: list[dict[str, Any]], algorithm: str) -> Iterator[Any]:
+    """Load the keys that are sound and that suit an algorithm."""
+    for key in keys:
+        if key.get("alg", algorithm) == algorithm:
+            with suppress(jwt.PyJWTError, ValueError, TypeError):
+                yield jwt.PyJWK(key, algorithm).key
 
 
 def _explain(error: Exception) -> str:
