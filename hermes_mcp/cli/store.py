@@ -38,11 +38,12 @@ def copy(files: tuple[str, ...]) -> None:
         raise click.UsageError(
             "Give only the SQLite file. The database to copy into is the setting store.url."
         )
-    if not load_settings().store.url:
+    settings = load_settings().store
+    if not settings.url:
         raise SettingsError(
             "Set store.url, or HERMES_MCP_STORE__URL, to the PostgreSQL database to copy into."
         )
-    target, screen = open_database(), open_console(stderr=True)
+    target, screen = open_database(settings=settings), open_console(stderr=True)
     with (
         open_snapshot(Path(files[0]) if files else find_database_path()) as source,
         Progress(console=screen, transient=True, disable=not screen.is_interactive) as display,

@@ -42,9 +42,10 @@ def recall(
     wider = "" if caller.is_confined else ' session_id="*" searches all sessions.'
     gaps: list[str] = []
     if not session_id and (session_id := caller.find_session_id()):
-        if settings.store.archive == "everything" and caller.find_log():
+        archives_log = settings.store.archive == "everything" and caller.find_log()
+        if archives_log:
             gaps = _archive_calling_log(store, session_id, caller, settings)
-        if not store.read_session(session_id).exists:
+        if (gaps or not archives_log) and not store.read_session(session_id).exists:
             return " ".join([f"Nothing of this conversation is archived yet.{wider}", *gaps])
     scope = Scope(store, None if session_id == "*" else session_id or None)
     if hits := _find_step(query, scope):

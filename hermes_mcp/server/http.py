@@ -50,7 +50,7 @@ _CANCELLING: dict[str, Any] = {
 async def serve_http(compactor: Compactor, host: str, port: int) -> None:
     """Serve until SIGTERM or SIGINT, after which the calls in flight are finished."""
     stopping = anyio.Event()
-    database, oauth = open_database(), compactor.settings.oauth
+    database, oauth = open_database(settings=compactor.settings.store), compactor.settings.oauth
     sign_in = SignIn(oauth) if oauth.issuer else None
     config = uvicorn.Config(
         _Site(compactor, database, sign_in, host, stopping).build_application(),
@@ -137,23 +137,21 @@ class _Site:
     def build_application(self) -> Starlette:
         return Starlette(
             routes=[
-                Route("/mcp", self._guard_route(self._route_mcp), methods=["POST"]),
-                Route("/sse", self._guard_route(self._route_stream), methods=["GET"]),
-                Route(MESSAGES_PATH, self._guard_route(self._route_message), methods=["POST"]),
+                Route("/mcp", _Guarded(self._guard, self._route_mcp), methods=["POST"]),
+                Route("/sse", _Guarded(self._guard, self._route_stream), methods=["GET"]),
+                Route(MESSAGES_PATH, _Guarded(self._guard, self._route_message), methods=["POST"]),
                 Route("/healthz", self._check_health),
                 *(self._sign_in.list_routes() if self._sign_in else ()),
             ],
             exception_handlers={
                 HTTPException: self._answer_refusal,
+                NotSignedInError: self._answer_challenge,
                 StoreError: _answer_store_failure,
                 IssuerError: _answer_issuer_failure,
                 ClientDisconnect: _answer_disconnect,
             },
             lifespan=self._run_managers,
         )
-
-    def _guard_route(self, endpoint: Callable[[Request], Awaitable[ASGIApp]]) -> "_Guarded":
-        return _Guarded(self._guard, endpoint, self._sse.hang_up)
 
     @asynccontextmanager
     async def _run_managers(self, _: Starlette) -> AsyncIterator[None]:
@@ -191,6 +189,12 @@ class _Site:
         response.headers.update(refusal.headers or {})
         return response
 
+    async def _answer_challenge(self, request: Request, refusal: Exception) -> Any:
+        """Answer with the SDK's challenge, an ASGI app that Starlette runs as it does a response."""
+        assert isinstance(refusal, NotSignedInError)
+        self._sse.hang_up(request)
+        return refusal.challenge
+
     async def _read_and_screen(self, request: Request) -> Accepted | Refused:
         """Read a request's body, and accept or refuse it.
 
@@ -214,24 +218,14 @@ class _Site:
 class _Guarded:
     """An endpoint that only a permitted caller reaches. It learns the owner from `request.user`."""
 
-    def __init__(
-        self,
-        guard: Guard,
-        endpoint: Callable[[Request], Awaitable[ASGIApp]],
-        on_refusal: Callable[[Request], None],
-    ) -> None:
-        self._guard, self._endpoint, self._on_refusal = guard, endpoint, on_refusal
+    def __init__(self, guard: Guard, endpoint: Callable[[Request], Awaitable[ASGIApp]]) -> None:
+        self._guard, self._endpoint = guard, endpoint
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
         self._guard.check_address(request)
-        try:
-            scope["user"] = await self._guard.identify(request)
-        except NotSignedInError as refusal:
-            self._on_refusal(request)
-            respond = refusal.challenge
-        else:
-            respond = await self._endpoint(request)
+        scope["user"] = await self._guard.identify(request)
+        respond = await self._endpoint(request)
         await respond(scope, receive, send)
 
 

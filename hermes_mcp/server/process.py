@@ -30,7 +30,8 @@ def run(serve: Callable[[Compactor], Awaitable[None]], owner: str | None = None)
     sys.setswitchinterval(GIL_TURN_SECONDS)
     compactor = Compactor(owner=owner)
     if days := compactor.settings.store.retention_days:
-        threading.Thread(target=_keep_expiring, args=(open_database(), days), daemon=True).start()
+        database = open_database(settings=compactor.settings.store)
+        threading.Thread(target=_keep_expiring, args=(database, days), daemon=True).start()
 
     async def serve_and_exit() -> NoReturn:
         asyncio.get_running_loop().set_default_executor(Threads())

@@ -37,10 +37,8 @@ class PostgresClaim:
         self._has_news.set()
 
     def _keep_telling(self) -> None:
-        query, is_last = (
-            "UPDATE drafts SET renewed_at = CASE WHEN NOT $2 THEN now() END WHERE token = $1",
-            False,
-        )
+        query = "UPDATE drafts SET renewed_at = CASE WHEN NOT $2 THEN now() END WHERE token = $1"
+        is_last = False
         while not is_last:
             self._has_news.wait()
             self._has_news.clear()
